@@ -1,0 +1,1 @@
+//! Clients of the telemetry backends that teams already run.

@@ -1,0 +1,1 @@
+//! The configuration file: its types, defaults and checks.

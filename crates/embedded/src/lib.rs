@@ -1,0 +1,1 @@
+//! The embedded telemetry store and its OTLP receiver.

@@ -1,0 +1,1 @@
+//! What every daemon needs: secrets, TLS, listeners, outbound HTTP and its own telemetry.

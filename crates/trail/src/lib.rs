@@ -1,0 +1,1 @@
+//! The signed Merkle log of what agents were given.

@@ -1,0 +1,1 @@
+//! The stateless MCP gateway: who is asking?.

@@ -1,0 +1,1 @@
+//! The CI observer: what changed?.

@@ -1,0 +1,1 @@
+//! The typed plans and failures that the daemons exchange over gRPC.
