@@ -1,1 +1,26 @@
 //! Logs, spans and metrics as Exhibit reads them, and the traits of their sources.
+//!
+//! Everything here is raw producer text. The worker redacts it.
+
+mod attributes;
+mod ids;
+mod line;
+mod logfmt;
+mod logs;
+pub mod otlp;
+pub mod semconv;
+mod severity;
+mod source;
+mod spans;
+mod stats;
+
+pub use attributes::{Attributes, same_key};
+pub use ids::{SpanId, TraceId};
+pub use line::{LineFields, LogLine};
+pub use logs::{LogCount, LogQuery, LogRecord, LogSource, Order};
+pub use severity::Severity;
+pub use source::{Environment, Probe, Scanned, Scope, Sink, Source, SourceInfo};
+pub use spans::{
+    Detail, Edge, Resource, Span, SpanEvent, SpanGroup, SpanKey, SpanKind, SpanQuery, SpanStatus, TraceSource,
+};
+pub use stats::{SpanStats, SpanTally, nearest_rank};

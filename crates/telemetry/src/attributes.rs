@@ -1,0 +1,61 @@
+//! Key-value pairs of a record, all as text, since that is all that some backends keep.
+
+/// Pairs packed into one buffer: a scan makes millions of these.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Attributes {
+    text: String,
+    /// Where each key ends and where its value ends.
+    ends: Vec<(usize, usize)>,
+}
+
+/// Whether two keys are the same but for punctuation. Loki and Prometheus store `http.route` as `http_route`.
+pub fn same_key(a: &str, b: &str) -> bool {
+    let fold = |byte: u8| if byte.is_ascii_punctuation() { b'_' } else { byte };
+    a.len() == b.len() && a.bytes().map(fold).eq(b.bytes().map(fold))
+}
+
+impl Attributes {
+    pub fn with_capacity(pairs: usize, bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(pairs) }
+    }
+
+    pub fn push(&mut self, key: &str, value: &str) {
+        self.text.push_str(key);
+        let key_end = self.text.len();
+        self.text.push_str(value);
+        self.ends.push((key_end, self.text.len()));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.ends.iter().scan(0, |start, &(key_end, end)| {
+            let key = &self.text[std::mem::replace(start, end)..key_end];
+            Some((key, &self.text[key_end..end]))
+        })
+    }
+
+    /// The first value under `key`, by [`same_key`].
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find(|(name, _)| same_key(name, key)).map(|(_, value)| value)
+    }
+
+    /// The value of the first of `keys` that has a non-empty one.
+    pub fn first_of(&self, keys: &[&str]) -> Option<&str> {
+        keys.iter().find_map(|key| self.get(key).filter(|value| !value.is_empty()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+}
+
+impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Attributes {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut attributes = Self::default();
+        pairs.into_iter().for_each(|(key, value)| attributes.push(key.as_ref(), value.as_ref()));
+        attributes
+    }
+}

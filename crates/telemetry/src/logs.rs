@@ -1,0 +1,73 @@
+//! Log records and their sources.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use exhibit_proto::{Failure, Filter, Observed};
+
+use crate::{Attributes, Resource, Scanned, Scope, Severity, Sink, Source, SpanId, TraceId};
+
+/// A record as its producer sent it. [`crate::LogLine`] reads what the body adds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LogRecord {
+    /// Unix nanoseconds.
+    pub time: i64,
+    pub resource: Arc<Resource>,
+    /// From the record's severity number or text. Never a backend's guess.
+    pub severity: Option<Severity>,
+    pub body: String,
+    pub trace_id: Option<TraceId>,
+    pub span_id: Option<SpanId>,
+    /// OTLP's event name is here as `event.name`.
+    pub attributes: Attributes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Newest,
+    Oldest,
+}
+
+/// The lines that the worker is after. A source may use any part of it to narrow a scan, and may ignore the rest:
+/// the worker checks all of it again, after redaction. It must never drop a line that could match, and so it passes on
+/// lines whose severity, trace id or filter key might stand in the body.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogQuery<'a> {
+    pub service: Option<&'a str>,
+    /// Lines of unknown severity pass too, so that the worker can report them.
+    pub min_severity: Option<Severity>,
+    /// A case-sensitive part of the body.
+    pub contains: Option<&'a str>,
+    pub trace_id: Option<TraceId>,
+    /// A key is looked up in the attributes, then the body's fields, then the resource; `service` and `severity` are
+    /// the line's own. A line without the key passes only `neq`.
+    pub filters: &'a [Filter],
+    /// The one part that a source must obey. Lines of equal time may come in any order.
+    pub order: Option<Order>,
+    /// About how many lines the sink will take before it stops: a hint for the first page.
+    pub wanted: Option<usize>,
+}
+
+/// The lines of one service at one severity.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogCount {
+    pub service: String,
+    pub severity: Option<Severity>,
+    pub count: u64,
+}
+
+#[async_trait]
+pub trait LogSource: Source {
+    /// Streams the lines whose time is in the scope's window, each once, in bounded memory.
+    async fn scan_logs(&self, scope: Scope<'_>, query: LogQuery<'_>, sink: Sink<'_, LogRecord>) -> Scanned;
+
+    /// Counts all lines of one service, or of every service, in the backend. `None` unless the counts, and each
+    /// line's [`crate::LogLine::severity`], would equal a scan's.
+    async fn count_logs(
+        &self,
+        _scope: Scope<'_>,
+        _service: Option<&str>,
+    ) -> Result<Option<Observed<Vec<LogCount>>>, Failure> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,55 @@
+//! Counts and exact quantiles of a set of spans.
+
+use crate::{Span, TraceId};
+
+/// The smallest value with at least `percent` of the values at or below it. `sorted` must not be empty.
+pub fn nearest_rank<T: Copy>(sorted: &[T], percent: usize) -> T {
+    sorted[(sorted.len() * percent).div_ceil(100).max(1) - 1]
+}
+
+/// Durations are in nanoseconds, and zero without spans. Quantiles are by [`nearest_rank`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SpanStats {
+    pub count: u64,
+    pub errors: u64,
+    pub sum: f64,
+    pub p50: i64,
+    pub p95: i64,
+    pub p99: i64,
+    pub max: i64,
+    /// The trace of the greatest span by (is an error, duration, trace id).
+    pub example: Option<TraceId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SpanTally {
+    durations: Vec<i64>,
+    errors: u64,
+    example: Option<(bool, i64, TraceId)>,
+}
+
+impl SpanTally {
+    pub fn add(&mut self, span: &Span) {
+        self.durations.push(span.duration);
+        self.errors += u64::from(span.is_error());
+        self.example = self.example.max(Some((span.is_error(), span.duration, span.trace_id)));
+    }
+
+    pub fn finish(mut self) -> SpanStats {
+        if self.durations.is_empty() {
+            return SpanStats::default();
+        }
+        self.durations.sort_unstable();
+        let [p50, p95, p99, max] = [50, 95, 99, 100].map(|percent| nearest_rank(&self.durations, percent));
+        SpanStats {
+            count: self.durations.len() as u64,
+            errors: self.errors,
+            sum: self.durations.iter().map(|&duration| duration as f64).sum(),
+            p50,
+            p95,
+            p99,
+            max,
+            example: self.example.map(|(.., trace_id)| trace_id),
+        }
+    }
+}
