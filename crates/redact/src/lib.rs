@@ -1,1 +1,24 @@
 //! Masks secrets and personal data in text that producers wrote.
+//!
+//! Each rule is a linear scan that jumps between anchors and reports byte spans; [`Redactor`] replaces the spans with
+//! `[REDACTED:kind]`. Nothing is allocated until a span is found.
+
+mod assignments;
+mod cards;
+mod commands;
+mod emails;
+mod keys;
+mod lines;
+mod literals;
+mod pem;
+mod redacted;
+mod redactor;
+mod span;
+mod syntax;
+mod urls;
+mod values;
+
+pub use keys::is_masked_key;
+pub use lines::LineState;
+pub use redacted::Redacted;
+pub use redactor::{PatternError, Redactor};

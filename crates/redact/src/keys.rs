@@ -1,0 +1,151 @@
+//! Which keys name a secret. A key is judged by its last words, in any naming style.
+
+use crate::span::Kind;
+use crate::syntax::{is_one_of, run_start, strip_suffix_ignoring_case};
+
+/// How far a key alone says that its value is secret.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Certainty {
+    Always,
+    /// Only if the value looks generated: `key`, `auth` and `signature` name many harmless things.
+    IfRandom,
+}
+
+#[derive(Clone, Copy)]
+enum Ending {
+    /// A secret even when glued to another word, as in `PGPASSWORD`.
+    Anywhere(Kind),
+    /// A secret only as a word of its own: `db_pass`, not `bypass`.
+    Word(Kind),
+    Doubtful(Kind),
+    /// Says nothing itself, as in `password_confirmation`; the word before it decides.
+    Qualifier,
+}
+
+use Ending::{Anywhere, Doubtful, Qualifier, Word};
+
+const ENDINGS: &[(&str, Ending)] = &[
+    ("password", Anywhere(Kind::Password)),
+    ("passwords", Anywhere(Kind::Password)),
+    ("passwd", Anywhere(Kind::Password)),
+    ("passphrase", Anywhere(Kind::Password)),
+    ("passcode", Anywhere(Kind::Password)),
+    ("storepass", Anywhere(Kind::Password)),
+    ("keypass", Anywhere(Kind::Password)),
+    ("sshpass", Anywhere(Kind::Password)),
+    ("requirepass", Anywhere(Kind::Password)),
+    ("pass", Word(Kind::Password)),
+    ("pwd", Word(Kind::Password)),
+    ("otp", Word(Kind::Password)),
+    ("secret", Anywhere(Kind::Secret)),
+    ("token", Anywhere(Kind::Token)),
+    ("jwt", Word(Kind::Jwt)),
+    ("authorization", Anywhere(Kind::Credential)),
+    ("credential", Anywhere(Kind::Credential)),
+    ("credentials", Anywhere(Kind::Credential)),
+    ("cookie", Anywhere(Kind::Cookie)),
+    ("cookies", Anywhere(Kind::Cookie)),
+    ("jsessionid", Anywhere(Kind::Cookie)),
+    ("phpsessid", Anywhere(Kind::Cookie)),
+    ("cvv", Word(Kind::Card)),
+    ("cvc", Word(Kind::Card)),
+    ("key", Doubtful(Kind::Key)),
+    ("keys", Doubtful(Kind::Key)),
+    ("auth", Doubtful(Kind::Credential)),
+    ("signature", Doubtful(Kind::Signature)),
+    ("sig", Doubtful(Kind::Signature)),
+    ("value", Qualifier),
+    ("confirmation", Qualifier),
+    ("confirm", Qualifier),
+    ("hash", Qualifier),
+    ("header", Qualifier),
+    ("string", Qualifier),
+    ("data", Qualifier),
+    ("base", Qualifier),
+    ("plain", Qualifier),
+    ("raw", Qualifier),
+    ("old", Qualifier),
+    ("new", Qualifier),
+    ("prod", Qualifier),
+    ("production", Qualifier),
+    ("staging", Qualifier),
+    ("dev", Qualifier),
+];
+
+/// Words that make a `key` a secret.
+const SECRET_KEYS: &str = "api access secret private signing encryption master license licence account client auth \
+    ssh deploy app application subscription session shared admin hmac tls consumer integration";
+/// Words that make a `key` harmless, however random its value.
+const PLAIN_KEYS: &str = "cache primary foreign partition sort public pub idempotency routing object row shard \
+    message lock group project gpg host restore dedup issue";
+/// Words that make a `token` a unit of text or a position in a list.
+const PLAIN_TOKENS: &str = "first last per input output max stop eos bos pad page next continuation pagination \
+    cancellation cancel unexpected expected";
+
+/// The last two letters of every ending, so that most keys are dismissed with one look-up.
+const LAST_LETTERS: [u32; 32] = {
+    let mut pairs = [0; 32];
+    let mut index = 0;
+    while index < ENDINGS.len() {
+        if let [.., second_last, last] = ENDINGS[index].0.as_bytes() {
+            pairs[(*second_last & 31) as usize] |= 1 << (*last & 31);
+        }
+        index += 1;
+    }
+    pairs
+};
+
+/// Whether every value under this key is masked whole, so that a filter on it must be refused.
+pub fn is_masked_key(key: &str) -> bool {
+    masked_kind(key).is_some()
+}
+
+pub(crate) fn masked_kind(key: &str) -> Option<Kind> {
+    classify(key.as_bytes()).and_then(|(kind, certainty)| (certainty == Certainty::Always).then_some(kind))
+}
+
+/// Judges the key that `text` ends with.
+#[inline]
+pub(crate) fn classify(text: &[u8]) -> Option<(Kind, Certainty)> {
+    classify_within(text, 2)
+}
+
+fn classify_within(text: &[u8], qualifiers: u8) -> Option<(Kind, Certainty)> {
+    let key = &text[..run_start(text, text.len(), 4, |b| b.is_ascii_digit() || is_joint(b) || b == b'[' || b == b']')];
+    let [.., second_last, last] = *key else { return None };
+    if LAST_LETTERS[usize::from(second_last & 31)] & (1 << (last & 31)) == 0 {
+        return None;
+    }
+    let mut candidates = ENDINGS.iter().filter(|(word, _)| word.as_bytes().last() == Some(&(last | 0x20)));
+    let (before, ending) =
+        candidates.find_map(|&(word, ending)| Some((strip_suffix_ignoring_case(key, word)?, ending)))?;
+    let is_own_word = last_word(key).len() == key.len() - before.len();
+    let previous = last_word(before);
+    match ending {
+        Anywhere(Kind::Token) if is_one_of(previous, PLAIN_TOKENS) => None,
+        Anywhere(Kind::Credential) if is_one_of(previous, "allow persist with") => None,
+        Anywhere(kind) => Some((kind, Certainty::Always)),
+        Doubtful(Kind::Key) if is_one_of(previous, SECRET_KEYS) => Some((Kind::Key, Certainty::Always)),
+        Doubtful(Kind::Key) if is_one_of(previous, PLAIN_KEYS) => None,
+        _ if !is_own_word => None,
+        Word(_) if is_one_of(previous, "proxy first second render") => None,
+        Word(kind) => Some((kind, Certainty::Always)),
+        Doubtful(Kind::Credential) if is_one_of(previous, "basic") => Some((Kind::Credential, Certainty::Always)),
+        Doubtful(kind) => Some((kind, Certainty::IfRandom)),
+        Qualifier => classify_within(before, qualifiers.checked_sub(1)?).filter(|found| found.1 == Certainty::Always),
+    }
+}
+
+fn is_joint(b: u8) -> bool {
+    matches!(b, b'_' | b'-' | b'.')
+}
+
+/// The last word of a name in snake, kebab, dotted or camel case.
+pub(crate) fn last_word(name: &[u8]) -> &[u8] {
+    let end = run_start(name, name.len(), 2, is_joint);
+    let lower = run_start(name, end, 24, |b| b.is_ascii_lowercase());
+    let start = run_start(name, lower, if lower < end { 1 } else { 24 }, |b| b.is_ascii_uppercase());
+    // In escaped text, the `n` of a line break is glued to the word that follows.
+    let escape = start < lower.max(end) && name[..start].ends_with(b"\\") && matches!(name[start], b'n' | b'r' | b't');
+    &name[start + usize::from(escape)..end]
+}

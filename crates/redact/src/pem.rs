@@ -1,0 +1,76 @@
+//! Private keys in PEM form.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use crate::span::{Kind, Span};
+use crate::syntax::{is_base64, looks_random, run_end};
+
+pub(crate) const BEGIN: &str = "-----BEGIN";
+const END: &[u8] = b"-----END";
+
+/// The end of the opening marker at `at`, if it opens a private key and not a certificate or a public key.
+pub(crate) fn private_marker_end(text: &[u8], at: usize) -> Option<usize> {
+    let label_end = marker_label_end(text, at + BEGIN.len());
+    memmem::find(&text[at..label_end], b"PRIVATE KEY").map(|_| run_end(text, label_end, |b| b == b'-'))
+}
+
+fn marker_label_end(text: &[u8], from: usize) -> usize {
+    run_end(text, from, |b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b' ')
+}
+
+/// The first closing marker.
+pub(crate) fn closing_marker(text: &[u8], from: usize) -> Option<Range<usize>> {
+    let start = from + memmem::find(&text[from..], END)?;
+    Some(start..run_end(text, marker_label_end(text, start + END.len()), |b| b == b'-'))
+}
+
+/// Masks the key that opens at `at`, and returns how far the text was read.
+pub(crate) fn find_block(text: &[u8], at: usize, spans: &mut Vec<Span>) -> Option<usize> {
+    let body = private_marker_end(text, at)?;
+    let next_block = memmem::find(&text[body..], BEGIN.as_bytes()).map_or(text.len(), |offset| body + offset);
+    let closing = closing_marker(&text[..next_block], body);
+    if let Some(closing) = closing.clone().filter(|closing| !text[body..closing.start].contains(&b'"')) {
+        spans.push(Span::new(at..closing.end, Kind::PrivateKey));
+        return Some(closing.end);
+    }
+    // The key is cut off, or spread over several strings: mask its pieces and leave the syntax between them.
+    let pieces = base64_runs(&text[..closing.map_or(next_block, |closing| closing.start)], body);
+    let mut previous_was_long = false;
+    for piece in pieces {
+        let is_long = piece.len() >= 40 || (piece.len() >= 16 && looks_random(&text[piece.clone()]));
+        let is_last_line = previous_was_long && (text[piece.end - 1] == b'=' || looks_random(&text[piece.clone()]));
+        if is_long || is_last_line {
+            spans.push(Span::new(piece, Kind::PrivateKey));
+        }
+        previous_was_long = is_long;
+    }
+    Some(body)
+}
+
+/// Runs of at least four base64 characters, without the letters of escapes.
+pub(crate) fn base64_runs(text: &[u8], mut at: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let mut start = run_end(text, at, |b| !is_base64(b));
+        if start < text.len() && text[..start].ends_with(b"\\") {
+            start = (start + if text[start] == b'u' { 5 } else { 1 }).min(text.len());
+        }
+        at = run_end(text, start, is_base64);
+        (start < text.len()).then_some(start..at)
+    })
+    .filter(|run| run.len() >= 4)
+}
+
+/// A line of a key's body with no marker in sight: a log record of its own, or the start of a hunk.
+pub(crate) fn lone_body_line(text: &[u8]) -> Option<Span> {
+    let line = text.trim_ascii();
+    // OpenSSL wraps at 64 characters and OpenSSH at 70.
+    let is_body = matches!(line.len(), 64 | 70)
+        && line.iter().all(|&b| is_base64(b))
+        && line.iter().filter(|b| b.is_ascii_uppercase()).count() >= 12
+        && line.iter().any(u8::is_ascii_lowercase)
+        && looks_random(line);
+    let start = text.len() - text.trim_ascii_start().len();
+    is_body.then(|| Span::new(start..start + line.len(), Kind::PrivateKey))
+}

@@ -1,0 +1,99 @@
+//! Runs the built-in rules and the operator's patterns over a text.
+
+use std::borrow::Cow;
+
+use regex::Regex;
+
+use crate::span::{self, Kind, Span};
+use crate::{LineState, Redacted, assignments, cards, emails, keys, literals, pem};
+
+/// No built-in rule matches less than `a@b.co` or `pwd=x`.
+const SHORTEST_SECRET: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PatternError {
+    #[error("the redaction pattern `{pattern}` is not a valid regular expression: {cause}")]
+    Invalid { pattern: String, cause: regex::Error },
+    #[error("the redaction pattern `{0}` matches the empty string; it must match at least one character")]
+    MatchesEmpty(String),
+}
+
+/// The built-in rules, which all redactors share, plus one operator's patterns.
+#[derive(Clone, Debug, Default)]
+pub struct Redactor {
+    patterns: Vec<Regex>,
+}
+
+impl Redactor {
+    pub fn new(patterns: &[String]) -> Result<Self, PatternError> {
+        let compile = |pattern: &String| match Regex::new(pattern) {
+            Ok(regex) if regex.is_match("") => Err(PatternError::MatchesEmpty(pattern.clone())),
+            Ok(regex) => Ok(regex),
+            Err(cause) => Err(PatternError::Invalid { pattern: pattern.clone(), cause }),
+        };
+        Ok(Self { patterns: patterns.iter().map(compile).collect::<Result<_, _>>()? })
+    }
+
+    /// Redacts free text, of one line or many.
+    pub fn text(&self, text: &str) -> Redacted {
+        self.value("", text)
+    }
+
+    /// Redacts a label or attribute: all of it under a secret-like key, and as free text otherwise.
+    pub fn value(&self, key: &str, value: &str) -> Redacted {
+        let (text, masks) = self.apply(key, value);
+        Redacted::new(text.into_owned(), masks)
+    }
+
+    /// The text of [`Self::text`], for scans that match or count. It borrows when nothing is masked.
+    pub fn scan<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.apply("", text).0
+    }
+
+    /// The text of [`Self::value`], for scans that match or count. It allocates only to mask a part of the value.
+    pub fn scan_value<'a>(&self, key: &str, value: &'a str) -> Cow<'a, str> {
+        self.apply(key, value).0
+    }
+
+    /// Redacts the next line of a log or file, masking secrets that began on an earlier line too.
+    pub fn line(&self, state: &mut LineState, line: &str) -> Redacted {
+        match state.step(line.as_bytes()) {
+            None => self.text(line),
+            Some(continued) => {
+                let mut spans = self.find("", line);
+                spans.insert(0, continued);
+                let (text, masks) = span::replace(line, spans);
+                Redacted::new(text, masks)
+            }
+        }
+    }
+
+    fn apply<'a>(&self, key: &str, text: &'a str) -> (Cow<'a, str>, usize) {
+        if let Some(kind) = keys::masked_kind(key).filter(|_| !text.is_empty()) {
+            return (Cow::Borrowed(kind.mask()), 1);
+        }
+        let spans = self.find(key, text);
+        if spans.is_empty() {
+            return (Cow::Borrowed(text), 0);
+        }
+        let (masked, masks) = span::replace(text, spans);
+        (Cow::Owned(masked), masks)
+    }
+
+    /// Of two spans that start together, the one found first names the kind.
+    fn find(&self, key: &str, text: &str) -> Vec<Span> {
+        let mut spans = Vec::new();
+        let bytes = text.as_bytes();
+        if bytes.len() >= SHORTEST_SECRET {
+            literals::find(bytes, &mut spans);
+            assignments::find(bytes, &mut spans);
+            assignments::find_under_key(key.as_bytes(), bytes, &mut spans);
+            emails::find(bytes, &mut spans);
+            cards::find(key.as_bytes(), bytes, &mut spans);
+            spans.extend(pem::lone_body_line(bytes));
+        }
+        let custom = self.patterns.iter().flat_map(|pattern| pattern.find_iter(text));
+        spans.extend(custom.filter(|found| !found.is_empty()).map(|found| Span::new(found.range(), Kind::Custom)));
+        spans
+    }
+}

@@ -1,0 +1,78 @@
+//! Byte-level helpers that the rules share.
+
+use std::ops::Range;
+
+/// The byte at `at`, or 0 outside the text.
+pub(crate) fn byte(text: &[u8], at: usize) -> u8 {
+    text.get(at).copied().unwrap_or(0)
+}
+
+/// The byte before `at`, or 0 at the start.
+pub(crate) fn byte_before(text: &[u8], at: usize) -> u8 {
+    byte(text, at.wrapping_sub(1))
+}
+
+/// Where the run of accepted bytes that starts at `from` ends.
+pub(crate) fn run_end(text: &[u8], from: usize, accept: impl Fn(u8) -> bool) -> usize {
+    let from = from.min(text.len());
+    text[from..].iter().position(|&b| !accept(b)).map_or(text.len(), |length| from + length)
+}
+
+/// Where the run of accepted bytes that ends at `end` starts, looking back `limit` bytes at most.
+pub(crate) fn run_start(text: &[u8], end: usize, limit: usize, accept: impl Fn(u8) -> bool) -> usize {
+    end - text[..end].iter().rev().take(limit).take_while(|&&b| accept(b)).count()
+}
+
+pub(crate) fn is_blank(b: u8) -> bool {
+    b == b' ' || b == b'\t'
+}
+
+pub(crate) fn is_quote(b: u8) -> bool {
+    b == b'"' || b == b'\''
+}
+
+/// The URL-safe base64 alphabet, which also spells most keys and tokens.
+pub(crate) fn is_word(b: u8) -> bool {
+    b.is_ascii_alphanumeric() || b == b'_' || b == b'-'
+}
+
+pub(crate) fn is_base64(b: u8) -> bool {
+    b.is_ascii_alphanumeric() || matches!(b, b'+' | b'/' | b'=')
+}
+
+pub(crate) fn strip_suffix_ignoring_case<'a>(text: &'a [u8], suffix: &str) -> Option<&'a [u8]> {
+    let (rest, end) = text.split_at(text.len().checked_sub(suffix.len())?);
+    end.eq_ignore_ascii_case(suffix.as_bytes()).then_some(rest)
+}
+
+/// Whether `word` is in a list of words that spaces separate.
+pub(crate) fn is_one_of(word: &[u8], list: &str) -> bool {
+    list.split(' ').any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+}
+
+/// Whether a word may start at `at`. The last letter of `\n`, `\u003d`, `%3D` or a colour code is not part of a word.
+pub(crate) fn starts_word(text: &[u8], at: usize) -> bool {
+    match text[..at] {
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] => true,
+        [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
+        [.., b'm'] => {
+            let codes = run_start(text, at - 1, 16, |b| b.is_ascii_digit() || b == b';');
+            [&b"\x1b["[..], b"u001b[", b"x1b["].iter().any(|escape| text[..codes].ends_with(escape))
+        }
+        [.., last] => !last.is_ascii_alphanumeric(),
+        [] => true,
+    }
+}
+
+/// The quote that ends at `end`, with the backslashes that escape it. Empty if there is none.
+pub(crate) fn quote_before(text: &[u8], end: usize) -> Range<usize> {
+    if is_quote(byte_before(text, end)) { run_start(text, end - 1, 15, |b| b == b'\\')..end } else { end..end }
+}
+
+/// Whether a word mixes letters with digits, or changes case more often than names do.
+pub(crate) fn looks_random(word: &[u8]) -> bool {
+    let word = &word[..word.len().min(64)];
+    let case_changes = word.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    word.iter().any(u8::is_ascii_alphabetic)
+        && (word.iter().any(u8::is_ascii_digit) || case_changes.count() * 6 > word.len())
+}

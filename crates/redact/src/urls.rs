@@ -1,0 +1,37 @@
+//! Passwords and tokens in the authority of a URL.
+
+use crate::span::{Kind, Span};
+use crate::syntax::{byte, looks_random, run_end};
+use crate::values::is_placeholder;
+
+/// `start` is just after `://`.
+pub(crate) fn credentials(text: &[u8], start: usize) -> Option<Span> {
+    let ends_url = |b: u8| b <= b' ' || b == b'"';
+    let user_end = run_end(text, start, |b| !ends_url(b) && !matches!(b, b':' | b'/' | b'?' | b'#' | b'['));
+    let user = &text[start..user_end];
+    let is_token = |user: &[u8]| user.len() >= 20 && looks_random(user) && !user.contains(&b'.');
+    if byte(text, user_end) != b':' {
+        let length = memchr::memchr(b'@', user).filter(|&length| is_token(&user[..length]))?;
+        return Some(Span::new(start..start + length, Kind::Token));
+    }
+    let password = user_end + 1;
+    let port_end = run_end(text, password, |b| b.is_ascii_digit());
+    if port_end > password && matches!(byte(text, port_end), b'/' | b'?' | b',') {
+        return None;
+    }
+    // People leave `@` and `/` unescaped in passwords, so the password runs to the last `@` before the path.
+    let mut host = None;
+    for (at, &b) in text.iter().enumerate().skip(password) {
+        match b {
+            b'@' => host = Some(at),
+            b'/' | b'?' if host.is_some() => break,
+            _ if ends_url(b) || text[at..].starts_with(b"://") => break,
+            _ => {}
+        }
+    }
+    let end = host?;
+    if is_token(user) && (end == password || &text[password..end] == b"x-oauth-basic") {
+        return Some(Span::new(start..end, Kind::Token));
+    }
+    (!is_placeholder(&text[password..end])).then(|| Span::new(password..end, Kind::Password))
+}
