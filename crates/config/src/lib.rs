@@ -1,1 +1,41 @@
 //! The configuration file: its types, defaults and checks.
+//!
+//! To add a key, add a field with a doc comment and a default. The loader checks input against the types' own schema,
+//! so unknown keys, wrong types and `#[schemars(range(..))]` bounds are reported with their key paths, and a key whose
+//! name ends in `_file`, `_dir` or `_keys` is resolved against the file's folder. Rules between keys go in `check/`.
+
+mod check;
+mod connection;
+mod gateway;
+mod issuer;
+mod limits;
+mod load;
+mod observer;
+mod operations;
+mod problem;
+mod repository;
+mod root;
+mod route;
+mod source;
+mod tenant;
+mod tls;
+mod trail;
+pub mod units;
+mod worker;
+
+pub use connection::*;
+pub use gateway::*;
+pub use indexmap::IndexMap;
+pub use issuer::*;
+pub use limits::*;
+pub use observer::*;
+pub use operations::*;
+pub use problem::*;
+pub use repository::*;
+pub use root::*;
+pub use route::*;
+pub use source::*;
+pub use tenant::*;
+pub use tls::*;
+pub use trail::*;
+pub use worker::*;

@@ -1,0 +1,127 @@
+//! Rules for listeners, issuers and the daemons' own settings.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::{PLAIN_HTTP, positive};
+use crate::problem::suggestion;
+use crate::units::{DAY, parse_url};
+use crate::{Config, Issuer, Problems, Tls, is_private_channel};
+
+pub(super) fn check(config: &Config, problems: &mut Problems) {
+    gateway(config, problems);
+    observer(config, problems);
+    positive("worker.embedded.retention", config.worker.embedded.retention, problems);
+    positive("worker.links.lifetime", config.worker.links.lifetime, problems);
+    if config.database.is_some() && config.trail.signing_key_file.is_none() {
+        let message =
+            "is required with PostgreSQL, so that every replica signs with one key; see `exhibit keygen trail`";
+        problems.add("trail.signing_key_file", message);
+    }
+}
+
+fn require_tls(section: &str, listen: SocketAddr, tls: Option<&Tls>, problems: &mut Problems) {
+    if !listen.ip().is_loopback() && tls.is_none() {
+        let message = "is required off loopback: give `cert_file` and `key_file`, or say `terminated_by_proxy`";
+        problems.add(format!("{section}.tls"), message);
+    }
+}
+
+fn gateway(config: &Config, problems: &mut Problems) {
+    let gateway = &config.gateway;
+    require_tls("gateway", gateway.listen, gateway.tls.as_ref(), problems);
+    let exposed = !gateway.listen.ip().is_loopback();
+    match &gateway.public_url {
+        None if exposed => problems.add("gateway.public_url", "is required off loopback: the URL that clients use"),
+        Some(url) if url.query().is_some() || url.fragment().is_some() => {
+            problems.add("gateway.public_url", "may not have a query or a fragment");
+        }
+        Some(url) if url.path().trim_end_matches('/').ends_with("/api/mcp") => {
+            problems.add("gateway.public_url", "leave out /api/mcp, which is added to it");
+        }
+        _ => {}
+    }
+    if exposed && gateway.issuers.is_empty() && gateway.static_tokens.is_empty() {
+        problems.add("gateway.issuers", "off loopback, `issuers` or `static_tokens` is required to verify callers");
+    }
+    for (i, worker) in gateway.workers.iter().enumerate() {
+        let parts = worker.rsplit_once(':').filter(|(host, _)| url::Host::parse(host).is_ok());
+        if parts.is_none_or(|(_, port)| port.parse::<u16>().is_err()) {
+            problems.add(format!("gateway.workers[{i}]"), "expected host:port, such as exhibit-worker:8766");
+        }
+    }
+    for (i, token) in gateway.static_tokens.iter().enumerate() {
+        let path = format!("gateway.static_tokens[{i}]");
+        known_tenant(config, format!("{path}.tenant"), &token.grant.tenant, problems);
+        if gateway.static_tokens[..i].iter().any(|earlier| earlier.token_file == token.token_file) {
+            problems.add(format!("{path}.token_file"), "an earlier entry has the same token; give each its own");
+        }
+    }
+    for (i, entry) in gateway.issuers.iter().enumerate() {
+        let path = format!("gateway.issuers[{i}]");
+        issuer(config, &path, entry, problems);
+        if gateway.issuers[..i].iter().any(|earlier| earlier.issuer == entry.issuer) {
+            problems.add(format!("{path}.issuer"), "an earlier entry has the same issuer");
+        }
+    }
+}
+
+fn issuer(config: &Config, path: &str, issuer: &Issuer, problems: &mut Problems) {
+    let keys_from = match (&issuer.jwks_url, &issuer.jwks_file) {
+        (Some(_), Some(_)) => Some(("jwks_file", Err("give `jwks_url` or `jwks_file`, not both".to_owned()))),
+        (Some(url), None) => Some(("jwks_url", Ok(url.clone()))),
+        (None, None) => Some(("issuer", parse_url(&issuer.issuer))),
+        (None, Some(_)) => None,
+    };
+    match keys_from {
+        Some((key, Err(message))) => problems.add(format!("{path}.{key}"), message),
+        Some((key, Ok(url))) if !is_private_channel(&url) && !issuer.allow_http => {
+            problems.add(format!("{path}.{key}"), format!("keys fetched over plain HTTP can be forged; {PLAIN_HTTP}"));
+        }
+        _ => {}
+    }
+    for (key, pointer) in [("scope_claim", Some(&issuer.scope_claim)), ("tenant_claim", issuer.tenant_claim.as_ref())] {
+        if let Some(pointer) = pointer.filter(|pointer| !pointer.starts_with('/')) {
+            problems.add(format!("{path}.{key}"), format!("expected a JSON Pointer, such as /{pointer}"));
+        }
+    }
+    match (&issuer.tenant_claim, issuer.tenants.is_empty()) {
+        (Some(_), true) => problems.add(format!("{path}.tenants"), "list the claim values that this issuer may assert"),
+        (None, false) => problems.add(format!("{path}.tenant_claim"), "is required with `tenants`"),
+        (None, true) if issuer.subjects.is_empty() => {
+            problems.add(format!("{path}.subjects"), "no token could name a tenant: give `tenant_claim` or `subjects`");
+        }
+        _ => {}
+    }
+    for (value, tenant) in &issuer.tenants {
+        known_tenant(config, format!("{path}.tenants.{value}"), tenant, problems);
+    }
+    for (subject, grant) in &issuer.subjects {
+        known_tenant(config, format!("{path}.subjects.{subject}.tenant"), &grant.tenant, problems);
+    }
+}
+
+fn known_tenant(config: &Config, path: String, name: &str, problems: &mut Problems) {
+    if !config.tenants.contains_key(name) {
+        let hint = suggestion(name, config.tenants.keys().map(String::as_str));
+        problems.add(path, format!("`{name}` is not under `tenants`{hint}"));
+    }
+}
+
+fn observer(config: &Config, problems: &mut Problems) {
+    let observer = &config.observer;
+    if let Some(listen) = observer.listen {
+        require_tls("observer", listen, observer.tls.as_ref(), problems);
+    }
+    for (key, value, maximum) in [
+        ("poll_interval", observer.poll_interval, DAY),
+        ("lease", observer.lease, Duration::from_hours(1)),
+        ("delivery_timeout", observer.delivery_timeout, Duration::from_mins(1)),
+        ("retry_span", observer.retry_span, 7 * DAY),
+    ] {
+        positive(format!("observer.{key}"), value, problems);
+        if value > maximum {
+            problems.add(format!("observer.{key}"), format!("must be at most {}", humantime::format_duration(maximum)));
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Rules between tenants: none may see another's data by accident.
+
+use std::collections::HashMap;
+
+use super::tenant::sources;
+use crate::{Config, Problems, Source, is_loopback};
+
+pub(super) fn check(config: &Config, problems: &mut Problems) {
+    let mut backends: HashMap<_, Vec<(&str, &Source)>> = HashMap::new();
+    let mut folded_names = HashMap::new();
+    let mut ingest_keys = HashMap::new();
+    for (name, tenant) in &config.tenants {
+        if let Some(other) = folded_names.insert(name.to_lowercase(), name) {
+            problems
+                .add(format!("tenants.{name}"), format!("differs from `{other}` only by case, as file names may not"));
+        }
+        if let Some(file) = tenant.embedded.as_ref().map(|embedded| &embedded.ingest_key_file) {
+            let path = format!("tenants.{name}.embedded.ingest_key_file");
+            if let Some(other) = ingest_keys.insert(file, name) {
+                problems.add(path, format!("tenant `{other}` has the same key; the key decides whose data arrives"));
+            } else if config.gateway.static_tokens.iter().any(|token| token.token_file == *file) {
+                problems.add(path, "is also a static token; an ingest key is no MCP credential");
+            }
+        }
+        for (key, _, source) in sources(tenant) {
+            let neighbours = backends.entry((key, view(source))).or_default();
+            if let Some((other, _)) = neighbours.iter().find(|(_, other)| !are_apart(source, other)) {
+                let message = format!(
+                    "reads the same data as tenant `{other}`; separate them with `org_id`, credentials or `match` \
+                     values that do not overlap, or say `shared: true` on each that may see the other's data"
+                );
+                problems.add(format!("tenants.{name}.{key}"), message);
+            }
+            neighbours.push((name, source));
+        }
+    }
+}
+
+/// Everything by which a backend can tell two callers apart.
+fn view(source: &Source) -> impl Eq + std::hash::Hash {
+    let connection = &source.connection;
+    let url = &connection.url;
+    let host = if is_loopback(url) { Some("localhost") } else { url.host_str().map(|host| host.trim_end_matches('.')) };
+    let place = (host, url.port(), url.path().trim_end_matches('/'));
+    let identity = connection.username.as_deref().ok_or(&connection.token_file);
+    (place, identity, &source.org_id, &source.database)
+}
+
+/// A source that is `shared` may see its neighbour's data, as long as that neighbour is itself `shared` or confined.
+fn are_apart(a: &Source, b: &Source) -> bool {
+    let disjoint = a.matchers.iter().any(|(label, values)| {
+        b.matchers.get(label).is_some_and(|others| values.iter().all(|value| !others.contains(value)))
+    });
+    let accepted = |source: &Source| source.shared || !source.matchers.is_empty();
+    disjoint || ((a.shared || b.shared) && accepted(a) && accepted(b))
+}

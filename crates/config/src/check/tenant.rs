@@ -1,0 +1,136 @@
+//! Rules within one tenant.
+
+use super::{PLAIN_HTTP, positive};
+use crate::problem::suggestion;
+use crate::{Connection, Problems, ProviderKind, Repository, Source, Tenant, is_private_channel};
+
+pub(super) fn check(name: &str, tenant: &Tenant, problems: &mut Problems) {
+    let path = format!("tenants.{name}");
+    if !is_plain_name(name, "") || name.len() > 63 {
+        let message =
+            "a tenant's name is up to 63 letters, digits, `-`, `_` and `.`, and starts with a letter or digit";
+        problems.add(&path, message);
+    } else if name == EVERY_TENANT {
+        problems.add(&path, "some backends read this name as every tenant; choose another");
+    }
+    for (key, kind, entry) in sources(tenant) {
+        source(&format!("{path}.{key}"), kind, entry, problems);
+    }
+    if let Some(grafana) = &tenant.grafana {
+        connection(&format!("{path}.grafana"), &grafana.connection, false, problems);
+    }
+    for (service, rule) in tenant.health.iter().filter(|(_, rule)| !tenant.named_queries.contains_key(&rule.query)) {
+        let hint = suggestion(&rule.query, tenant.named_queries.keys().map(String::as_str));
+        problems.add(format!("{path}.health.{service}.query"), format!("is not under `named_queries`{hint}"));
+    }
+    positive(format!("{path}.limits.max_window"), tenant.limits.max_window, problems);
+    positive(format!("{path}.limits.deadline"), tenant.limits.deadline, problems);
+    positive(format!("{path}.watch.window"), tenant.watch.window, problems);
+    for (name, entry) in &tenant.repositories {
+        repository(&format!("{path}.repositories.{name}"), name, entry, problems);
+    }
+    for (name, _) in tenant.routes.iter().filter(|(_, route)| !is_private_channel(&route.url) && !route.allow_http) {
+        problems
+            .add(format!("{path}.routes.{name}.url"), format!("events would cross the network in clear; {PLAIN_HTTP}"));
+    }
+}
+
+/// VictoriaMetrics reads across tenants under this name.
+const EVERY_TENANT: &str = "multitenant";
+
+/// Safe in a file name, a URL path and a tenant header.
+fn is_plain_name(name: &str, also: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric() || also.contains(c))
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c) || also.contains(c))
+}
+
+/// Each source of a tenant, with its key and its type.
+pub(super) fn sources(tenant: &Tenant) -> impl Iterator<Item = (&'static str, &'static str, &Source)> {
+    [
+        tenant.metrics.as_ref().map(|metrics| ("metrics", metrics.kind.into(), &metrics.source)),
+        tenant.logs.as_ref().map(|logs| ("logs", logs.kind.into(), &logs.source)),
+        tenant.traces.as_ref().map(|traces| ("traces", traces.kind.into(), &traces.source)),
+        tenant.alerts.as_ref().map(|alerts| ("alerts", alerts.kind.into(), &alerts.source)),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+fn source(path: &str, kind: &str, source: &Source, problems: &mut Problems) {
+    connection(path, &source.connection, false, problems);
+    if let Some(message) = source.org_id.as_deref().and_then(|org| org_id_fault(kind, org)) {
+        problems.add(format!("{path}.org_id"), message);
+    }
+    if source.database.is_some() && kind != "clickhouse" {
+        problems.add(format!("{path}.database"), "applies to `type: clickhouse` only");
+    }
+    for (label, _) in source.matchers.iter().filter(|(_, values)| values.is_empty()) {
+        problems.add(format!("{path}.match.{label}"), "list at least one value");
+    }
+    if source.connection.url.path().split('/').any(|part| part == EVERY_TENANT)
+        && source.matchers.is_empty()
+        && !source.shared
+    {
+        problems
+            .add(format!("{path}.url"), "this path reads every tenant; confine it with `match`, or say `shared: true`");
+    }
+}
+
+fn org_id_fault(kind: &str, org: &str) -> Option<&'static str> {
+    let is_account = || org.splitn(2, ':').all(|part| part.parse::<u32>().is_ok());
+    match kind {
+        "prometheus" => Some("Prometheus has no tenants and would ignore this; use `match`, or another `type`"),
+        "clickhouse" => Some("ClickHouse has no tenant header; use `database`, `username` or `match`"),
+        _ if org == EVERY_TENANT || org.contains('|') => {
+            Some("this would read several of the backend's tenants; name one")
+        }
+        "victoriametrics" => (!is_account()).then_some("expected an account number, or account:project"),
+        _ if !is_plain_name(org, "_!*'()") || org.len() > 150 => {
+            Some("expected up to 150 letters, digits and !-_.*'()")
+        }
+        _ => None,
+    }
+}
+
+fn connection(path: &str, connection: &Connection, other_credentials: bool, problems: &mut Problems) {
+    let Connection { url, token_file, username, password_file, .. } = connection;
+    if url.query().is_some() || url.fragment().is_some() {
+        problems.add(format!("{path}.url"), "a base URL may not have a query or a fragment");
+    }
+    if token_file.is_some() && password_file.is_some() {
+        problems.add(format!("{path}.password_file"), "give `token_file` or `password_file`, not both");
+    }
+    if password_file.is_some() && username.is_none() {
+        problems.add(format!("{path}.username"), "is required with `password_file`");
+    }
+    let has_credentials = other_credentials || token_file.is_some() || password_file.is_some();
+    if has_credentials && !is_private_channel(url) && !connection.allow_http {
+        problems.add(format!("{path}.url"), format!("credentials would cross the network in clear; {PLAIN_HTTP}"));
+    }
+}
+
+fn repository(path: &str, name: &str, repository: &Repository, problems: &mut Problems) {
+    for (key, provider) in [("ci", Some(&repository.ci)), ("scm", repository.scm.as_ref())] {
+        let Some(provider) = provider else { continue };
+        let writes = key == "ci" && repository.rerun.is_some();
+        connection(&format!("{path}.{key}"), &provider.connection, provider.app.is_some() || writes, problems);
+        if provider.app.is_some() && (provider.kind != ProviderKind::Github || provider.connection.token_file.is_some())
+        {
+            problems.add(format!("{path}.{key}.app"), "applies to `type: github` only, in place of `token_file`");
+        }
+    }
+    if repository.scm.as_ref().is_some_and(|scm| scm.kind == ProviderKind::Jenkins) {
+        problems.add(format!("{path}.scm.type"), "expected `github` or `bitbucket`");
+    }
+    let is_part = |part: &str| is_plain_name(part, "._") && part != "." && part != "..";
+    if repository.scm().is_some() && !name.split_once('/').is_some_and(|(owner, rest)| is_part(owner) && is_part(rest))
+    {
+        problems.add(path, "expected a name of the form owner/repository");
+    }
+    if repository.rerun.is_some() && repository.ci.kind != ProviderKind::Github {
+        problems.add(format!("{path}.rerun"), "applies to `type: github` only");
+    }
+    if !repository.deploys.is_empty() && repository.services.is_empty() {
+        problems.add(format!("{path}.services"), "is required with `deploys`: name the services that a deploy changes");
+    }
+}

@@ -1,0 +1,121 @@
+//! Who may call the gateway: token issuers and static tokens.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use url::Url;
+
+use crate::LimitOverrides;
+use crate::units::HttpUrl;
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+pub enum Scope {
+    #[serde(rename = "evidence:read")]
+    #[strum(serialize = "evidence:read")]
+    EvidenceRead,
+    #[serde(rename = "trail:write")]
+    #[strum(serialize = "trail:write")]
+    TrailWrite,
+    #[serde(rename = "ci:rerun")]
+    #[strum(serialize = "ci:rerun")]
+    CiRerun,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Issuer {
+    /// The exact `iss` of its tokens. Keys are found by discovery, unless `jwks_url` or `jwks_file` is given.
+    pub issuer: String,
+    /// Where its keys are published.
+    #[schemars(with = "Option<HttpUrl>")]
+    pub jwks_url: Option<Url>,
+    /// A file that holds its public keys.
+    pub jwks_file: Option<PathBuf>,
+    /// PEM certificates to trust for this issuer, in place of the system's.
+    pub ca_file: Option<PathBuf>,
+    /// Allows keys to be fetched over plain HTTP from a host that is not loopback.
+    #[serde(default)]
+    pub allow_http: bool,
+    /// Accepted `aud` values. Defaults to the canonical resource.
+    #[serde(default)]
+    pub audiences: Vec<String>,
+    /// A JSON Pointer to the claim with the scopes: a string or an array.
+    #[serde(default = "default_scope_claim")]
+    pub scope_claim: String,
+    /// What this issuer calls each of our scopes.
+    #[serde(default)]
+    pub scope_names: IndexMap<Scope, String>,
+    /// A JSON Pointer to the claim that names the tenant.
+    pub tenant_claim: Option<String>,
+    /// Claim value to tenant: all that this issuer may assert. For an array claim, the first entry here that matches
+    /// wins.
+    #[serde(default)]
+    pub tenants: IndexMap<String, String>,
+    /// Grants by `sub`, for issuers whose tokens carry no scope or tenant.
+    #[serde(default)]
+    pub subjects: IndexMap<String, Grant>,
+    /// The client shown on `/connect`, for issuers without dynamic registration.
+    pub mcp_client: Option<OAuthClient>,
+    /// The client that signs people in to the pages.
+    pub browser_client: Option<OAuthClient>,
+}
+
+impl Issuer {
+    /// What this issuer calls `scope`.
+    pub fn scope_name(&self, scope: Scope) -> &str {
+        self.scope_names.get(&scope).map_or(scope.into(), String::as_str)
+    }
+}
+
+fn default_scope_claim() -> String {
+    "/scope".into()
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OAuthClient {
+    /// The client's id at the issuer.
+    pub id: String,
+}
+
+/// What a subject or a static token may do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Grant {
+    /// The tenant that it acts for.
+    pub tenant: String,
+    /// What it may do.
+    #[serde(default = "read_only")]
+    pub scopes: Vec<Scope>,
+    /// Limits below the tenant's.
+    #[serde(default)]
+    pub limits: LimitOverrides,
+}
+
+fn read_only() -> Vec<Scope> {
+    vec![Scope::EvidenceRead]
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StaticToken {
+    /// A secret file that holds the token: at least 16 bytes.
+    pub token_file: PathBuf,
+    /// The name under which its calls are recorded.
+    pub subject: String,
+    #[serde(flatten)]
+    pub grant: Grant,
+}

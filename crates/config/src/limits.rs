@@ -1,0 +1,72 @@
+//! Ceilings on what a tenant or a caller may ask.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::units::{DAY, KIB, OptionalPeriod, OptionalSize, Period, Size};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Limits {
+    /// The longest window of one call.
+    #[serde(with = "Period")]
+    pub max_window: Duration,
+    /// The ceiling of a call's `max_bytes`.
+    #[serde(with = "Size")]
+    pub max_bytes: u64,
+    /// The time that one call may take.
+    #[serde(with = "Period")]
+    pub deadline: Duration,
+    /// Calls a second, on each gateway replica.
+    #[schemars(range(min = 1))]
+    pub calls_per_second: u32,
+    /// Calls in flight, on each replica.
+    #[schemars(range(min = 1))]
+    pub concurrency: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let deadline = Duration::from_secs(10);
+        Self { max_window: DAY, max_bytes: 256 * KIB, deadline, calls_per_second: 50, concurrency: 32 }
+    }
+}
+
+/// A caller's own limits. They only ever lower the tenant's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LimitOverrides {
+    /// The longest window of one call.
+    #[serde(with = "OptionalPeriod")]
+    pub max_window: Option<Duration>,
+    /// The ceiling of a call's `max_bytes`.
+    #[serde(with = "OptionalSize")]
+    pub max_bytes: Option<u64>,
+    /// The time that one call may take.
+    #[serde(with = "OptionalPeriod")]
+    pub deadline: Option<Duration>,
+    /// Calls a second, on each gateway replica.
+    #[schemars(range(min = 1))]
+    pub calls_per_second: Option<u32>,
+    /// Calls in flight, on each gateway replica.
+    #[schemars(range(min = 1))]
+    pub concurrency: Option<u32>,
+}
+
+impl Limits {
+    /// The limits of a caller within this tenant.
+    pub fn lowered_by(self, caller: &LimitOverrides) -> Self {
+        fn lower<T: Ord + Copy>(tenant: T, caller: Option<T>) -> T {
+            caller.map_or(tenant, |caller| caller.min(tenant))
+        }
+        Self {
+            max_window: lower(self.max_window, caller.max_window),
+            max_bytes: lower(self.max_bytes, caller.max_bytes),
+            deadline: lower(self.deadline, caller.deadline),
+            calls_per_second: lower(self.calls_per_second, caller.calls_per_second),
+            concurrency: lower(self.concurrency, caller.concurrency),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Checks a document against the schema of the config types. Serde stops at the first fault; this finds them all.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use crate::Problems;
+use crate::problem::suggestion;
+use crate::units::check_format;
+
+/// Reports each fault, drops what is malformed and resolves relative paths. Returns the key paths that it dropped, or
+/// `None` if too little is left to build a config from.
+pub(super) fn conform(
+    value: &mut Value,
+    schema: &Value,
+    folder: &Path,
+    problems: &mut Problems,
+) -> Option<Vec<String>> {
+    let mut walk = Walk { folder, problems, dropped: Vec::new() };
+    walk.value(value, schema, "").then_some(walk.dropped)
+}
+
+struct Walk<'a> {
+    folder: &'a Path,
+    problems: &'a mut Problems,
+    dropped: Vec<String>,
+}
+
+impl Walk<'_> {
+    /// Whether `value` can be kept.
+    fn value(&mut self, value: &mut Value, schema: &Value, path: &str) -> bool {
+        let forms = forms(schema);
+        coerce(value, &forms);
+        let kept = match (forms.iter().find(|form| accepts(form, value)), value) {
+            (None, value) => self.refuse(path, mismatch(value, &forms)),
+            (Some(form), Value::Object(map)) => self.map(map, form, path),
+            (Some(form), Value::Array(items)) => self.list(items, form, path),
+            (Some(form), value) => scalar(value, form).map_or_else(|message| self.refuse(path, message), |()| true),
+        };
+        if !kept {
+            self.dropped.push(path.to_owned());
+        }
+        kept
+    }
+
+    fn refuse(&mut self, path: &str, message: impl Into<String>) -> bool {
+        self.problems.add(path, message);
+        false
+    }
+
+    fn list(&mut self, items: &mut [Value], form: &Value, path: &str) -> bool {
+        if items.is_empty() && form["minItems"].is_u64() {
+            return self.refuse(path, "must not be empty");
+        }
+        let kept =
+            items.iter_mut().enumerate().map(|(i, item)| self.value(item, &form["items"], &format!("{path}[{i}]")));
+        kept.filter(|kept| !kept).count() == 0
+    }
+
+    fn map(&mut self, map: &mut Map<String, Value>, form: &Value, path: &str) -> bool {
+        let child = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
+        let Some(known) = form["properties"].as_object() else {
+            map.retain(|key, value| self.value(value, &form["additionalProperties"], &child(key)));
+            return true;
+        };
+        let required = || form["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        for key in required().filter(|key| map.get(*key).is_none_or(Value::is_null)) {
+            self.problems.add(child(key), "is required");
+        }
+        map.retain(|key, value| match known.get(key) {
+            None => {
+                self.refuse(&child(key), format!("unknown key{}", suggestion(key, known.keys().map(String::as_str))))
+            }
+            Some(_) if value.is_null() => false,
+            Some(schema) => {
+                let kept = self.value(value, schema, &child(key));
+                if ["_file", "_dir", "_keys"].iter().any(|suffix| key.ends_with(suffix)) {
+                    resolve(value, self.folder);
+                }
+                kept
+            }
+        });
+        required().all(|key| map.contains_key(key))
+    }
+}
+
+/// The alternatives that a schema allows, apart from null.
+pub(crate) fn forms(schema: &Value) -> Vec<&Value> {
+    match schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
+        Some(alternatives) => alternatives.iter().flat_map(forms).collect(),
+        None if schema["type"] == "null" => Vec::new(),
+        None => vec![schema],
+    }
+}
+
+pub(crate) fn type_of(form: &Value) -> &str {
+    form["type"].as_str().or(form["type"][0].as_str()).unwrap_or("any")
+}
+
+/// The words that a form allows, if it is a choice.
+pub(crate) fn choices(form: &Value) -> impl Iterator<Item = &str> {
+    form["enum"].as_array().into_iter().flatten().chain(form.get("const")).filter_map(Value::as_str)
+}
+
+/// One value stands for a list of one, and a whole number for its digits.
+fn coerce(value: &mut Value, forms: &[&Value]) {
+    let [form] = forms else { return };
+    match type_of(form) {
+        "array" if !value.is_array() && !value.is_null() => *value = Value::Array(vec![value.take()]),
+        "string" if value.is_u64() => *value = value.to_string().into(),
+        _ => {}
+    }
+}
+
+fn accepts(form: &Value, value: &Value) -> bool {
+    match type_of(form) {
+        "object" => value.is_object(),
+        "array" => value.is_array(),
+        "boolean" => value.is_boolean(),
+        "integer" => value.is_u64() || value.is_i64(),
+        "number" => value.is_number(),
+        "string" => {
+            value.as_str().is_some_and(|text| choices(form).next().is_none() || choices(form).any(|c| c == text))
+        }
+        _ => true,
+    }
+}
+
+fn mismatch(value: &Value, forms: &[&Value]) -> String {
+    let describe = |form: &&Value| match type_of(form) {
+        "string" if choices(form).next().is_some() => choices(form).map(|choice| format!("`{choice}`")).collect(),
+        "string" if value.is_number() || value.is_boolean() => vec!["text; put it in quotes".to_owned()],
+        "string" => vec!["text".to_owned()],
+        "object" => vec!["a map of keys".to_owned()],
+        "array" => vec!["a list".to_owned()],
+        "boolean" => vec!["true or false".to_owned()],
+        "integer" => vec!["a whole number".to_owned()],
+        _ => vec!["a number".to_owned()],
+    };
+    format!("expected {}", forms.iter().flat_map(describe).collect::<Vec<_>>().join(" or "))
+}
+
+fn scalar(value: &Value, form: &Value) -> Result<(), String> {
+    if let Some(text) = value.as_str() {
+        return match text {
+            "" => Err("must not be empty".into()),
+            text => check_format(form["format"].as_str().unwrap_or_default(), text),
+        };
+    }
+    let maximum = form["maximum"].as_f64().or((form["format"] == "uint32").then_some(u32::MAX.into()));
+    match (value.as_f64(), form["minimum"].as_f64(), maximum) {
+        (Some(number), Some(minimum), _) if number < minimum => Err(format!("must be at least {minimum}")),
+        (Some(number), _, Some(maximum)) if number > maximum => Err(format!("must be at most {maximum}")),
+        _ => Ok(()),
+    }
+}
+
+fn resolve(value: &mut Value, folder: &Path) {
+    match value {
+        Value::String(path) => *path = folder.join(path.trim_start_matches("./")).to_string_lossy().into_owned(),
+        Value::Array(paths) => paths.iter_mut().for_each(|path| resolve(path, folder)),
+        _ => {}
+    }
+}

@@ -1,0 +1,122 @@
+//! Sources and rules of the operations toolset.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
+
+use crate::{Connection, Source};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AlertsSource {
+    /// The API. `prometheus` serves vmalert too.
+    #[serde(rename = "type")]
+    pub kind: AlertsKind,
+    #[serde(flatten)]
+    pub source: Source,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AlertsKind {
+    Alertmanager,
+    Prometheus,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Grafana {
+    #[serde(flatten)]
+    pub connection: Connection,
+    /// The dashboards that may be rendered, by the name that callers use.
+    #[serde(default)]
+    pub dashboards: IndexMap<String, Dashboard>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dashboard {
+    /// Grafana's id of the dashboard.
+    pub uid: String,
+    /// The services that it shows.
+    #[serde(default)]
+    pub services: Vec<String>,
+    /// Panel ids, by the name that callers use.
+    #[serde(default)]
+    pub panels: IndexMap<String, u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HealthRule {
+    /// The name of one of `named_queries`.
+    pub query: String,
+    /// What every series must meet to be healthy, such as `>= 1`.
+    pub healthy_when: Threshold,
+    /// What a series that is not healthy must meet to be only degraded.
+    pub degraded_when: Option<Threshold>,
+}
+
+/// A comparison with a number, such as `>= 1`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Threshold {
+    operator: usize,
+    bound: f64,
+}
+
+type Comparison = fn(&f64, &f64) -> bool;
+
+const OPERATORS: [(&str, Comparison); 6] =
+    [(">=", f64::ge), ("<=", f64::le), ("==", f64::eq), ("!=", f64::ne), (">", f64::gt), ("<", f64::lt)];
+
+impl Threshold {
+    /// Whether `value` meets it. NaN meets nothing.
+    pub fn holds(&self, value: f64) -> bool {
+        !value.is_nan() && OPERATORS[self.operator].1(&value, &self.bound)
+    }
+}
+
+impl FromStr for Threshold {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parsed = OPERATORS.iter().enumerate().find_map(|(operator, (sign, _))| {
+            let bound = text.trim().strip_prefix(sign)?.trim().parse().ok().filter(|bound: &f64| bound.is_finite())?;
+            Some(Self { operator, bound })
+        });
+        parsed.ok_or_else(|| format!("`{text}` is not one of >=, <=, ==, !=, > or < followed by a number"))
+    }
+}
+
+impl fmt::Display for Threshold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", OPERATORS[self.operator].0, self.bound)
+    }
+}
+
+impl TryFrom<String> for Threshold {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Threshold> for String {
+    fn from(threshold: Threshold) -> Self {
+        threshold.to_string()
+    }
+}
+
+impl JsonSchema for Threshold {
+    fn schema_name() -> Cow<'static, str> {
+        "Threshold".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "format": "threshold"})
+    }
+}

@@ -1,0 +1,145 @@
+//! Telemetry backends.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
+
+use crate::Connection;
+use crate::units::OptionalPeriod;
+
+/// What every telemetry and alert source has.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Source {
+    #[serde(flatten)]
+    pub connection: Connection,
+    /// The tenant's name inside the backend.
+    pub org_id: Option<String>,
+    /// The ClickHouse database.
+    pub database: Option<String>,
+    /// Labels, each with its allowed values, that confine the tenant inside a shared backend. Named queries and
+    /// dashboards are not confined.
+    #[serde(default, rename = "match")]
+    pub matchers: IndexMap<String, Vec<String>>,
+    /// States that other tenants are meant to see the same data.
+    #[serde(default)]
+    pub shared: bool,
+    /// The label that names a service. The default depends on the backend.
+    pub service_label: Option<String>,
+    /// How far back the backend keeps data.
+    #[serde(default, with = "OptionalPeriod")]
+    pub retention: Option<Duration>,
+    /// How long data takes to arrive. A window that ends inside this is not settled.
+    #[serde(default, with = "OptionalPeriod")]
+    pub ingestion_lag: Option<Duration>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MetricsSource {
+    /// The backend. Plain `prometheus` has no tenants, so it refuses `org_id`.
+    #[serde(rename = "type")]
+    pub kind: MetricsKind,
+    #[serde(flatten)]
+    pub source: Source,
+    /// The span metrics that RED figures are read from: `collector`, `tempo`, or the names spelt out.
+    pub span_metrics: Option<SpanMetrics>,
+    /// Allows only the tenant's named queries.
+    #[serde(default)]
+    pub named_only: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum MetricsKind {
+    Prometheus,
+    Mimir,
+    Thanos,
+    Victoriametrics,
+    Clickhouse,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SpanMetrics {
+    Collector,
+    Tempo,
+    #[serde(untagged)]
+    Custom(SpanMetricNames),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SpanMetricNames {
+    /// The counter of calls.
+    pub calls: String,
+    /// The histogram of durations, without `_bucket`.
+    pub duration: String,
+    /// The histogram's unit.
+    pub unit: DurationUnit,
+    /// The label that names the service.
+    pub service_label: Option<String>,
+    /// The label that holds the span's status.
+    pub status_label: Option<String>,
+    /// The label that holds the span's kind.
+    pub kind_label: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DurationUnit {
+    S,
+    Ms,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LogsSource {
+    /// The backend.
+    #[serde(rename = "type")]
+    pub kind: LogsKind,
+    #[serde(flatten)]
+    pub source: Source,
+    /// Fields of JSON and logfmt lines, where they are not the usual ones.
+    #[serde(default)]
+    pub fields: LogFields,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum LogsKind {
+    Loki,
+    Clickhouse,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LogFields {
+    /// The field with the message.
+    pub message: Option<String>,
+    /// The field with the severity.
+    pub severity: Option<String>,
+    /// The field with the trace id.
+    pub trace_id: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TracesSource {
+    /// The backend.
+    #[serde(rename = "type")]
+    pub kind: TracesKind,
+    #[serde(flatten)]
+    pub source: Source,
+    /// States that the backend holds only a sample of traces, so counts from it have the authority `sampled`.
+    #[serde(default)]
+    pub sampled: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TracesKind {
+    Tempo,
+    Clickhouse,
+}

@@ -1,0 +1,132 @@
+//! One tenant, and the toolsets that follow from its sources.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
+
+use crate::units::Pattern;
+use crate::{
+    AlertsSource, Changes, Grafana, HealthRule, Limits, LogsSource, MetricsSource, Repository, Route, TracesSource,
+    Watch,
+};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tenant {
+    /// How telemetry names its environment.
+    pub environment: Environment,
+    /// The source of metrics.
+    pub metrics: Option<MetricsSource>,
+    /// The source of logs.
+    pub logs: Option<LogsSource>,
+    /// The source of traces.
+    pub traces: Option<TracesSource>,
+    /// The embedded store, which serves each signal that names no other source.
+    pub embedded: Option<Embedded>,
+    /// The source of alerts.
+    pub alerts: Option<AlertsSource>,
+    /// Grafana, for rendered dashboards.
+    pub grafana: Option<Grafana>,
+    /// The operator's own PromQL, by name. `$service` becomes a quoted string.
+    pub named_queries: IndexMap<String, String>,
+    /// Health rules by service name, or `*` for all.
+    pub health: IndexMap<String, HealthRule>,
+    /// Ceilings on the tenant's calls.
+    pub limits: Limits,
+    /// What to mask beside the built-in kinds.
+    pub redact: Redact,
+    /// Toolsets or tools that answer `explicitly_disabled`.
+    pub disabled: Vec<String>,
+    /// Repositories by name, such as `acme/shop`.
+    pub repositories: IndexMap<String, Repository>,
+    /// Enables `POST /changes/<tenant>` on the observer.
+    pub changes: Option<Changes>,
+    /// The comparison that follows each change.
+    pub watch: Watch,
+    /// Receivers of signed events, by name.
+    pub routes: IndexMap<String, Route>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Environment {
+    /// The label or attribute that holds it. Defaults to OpenTelemetry's `deployment.environment.name`.
+    pub label: Option<String>,
+    /// The environment of calls that name none.
+    pub default: Option<String>,
+}
+
+impl Environment {
+    pub fn label(&self) -> &str {
+        self.label.as_deref().unwrap_or("deployment.environment.name")
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Embedded {
+    /// A secret file with the key that senders give as `X-API-Key`.
+    pub ingest_key_file: PathBuf,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Redact {
+    /// Regular expressions whose matches are masked.
+    #[schemars(with = "Vec<Pattern>")]
+    pub patterns: Vec<String>,
+}
+
+/// A group of tools that are listed together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, JsonSchema, Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Toolset {
+    /// The tools that are listed for every tenant.
+    Core,
+    Telemetry,
+    Operations,
+    Ci,
+    Trail,
+}
+
+impl Toolset {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl Tenant {
+    /// Whether the tenant has a source for `toolset`, switched off or not.
+    pub fn has_source_for(&self, toolset: Toolset) -> bool {
+        match toolset {
+            Toolset::Core | Toolset::Trail => true,
+            Toolset::Telemetry => {
+                self.embedded.is_some() || self.metrics.is_some() || self.logs.is_some() || self.traces.is_some()
+            }
+            Toolset::Operations => self.alerts.is_some() || self.grafana.is_some() || !self.health.is_empty(),
+            Toolset::Ci => !self.repositories.is_empty(),
+        }
+    }
+
+    /// Whether `disabled` holds the name of this tool or toolset.
+    pub fn disables(&self, name: &str) -> bool {
+        self.disabled.iter().any(|disabled| disabled == name)
+    }
+
+    /// Whether `tool` is switched off, by its own name or by its toolset's.
+    pub fn is_disabled(&self, toolset: Toolset, tool: &str) -> bool {
+        self.disables(toolset.name()) || self.disables(tool)
+    }
+
+    /// The toolsets that are listed: those with a source that are not switched off.
+    pub fn toolsets(&self) -> impl Iterator<Item = Toolset> {
+        Toolset::VARIANTS.iter().copied().filter(|&set| self.has_source_for(set) && !self.disables(set.name()))
+    }
+
+    /// Whether anything reports changes: the change endpoint, or a repository with `deploys`.
+    pub fn has_change_source(&self) -> bool {
+        self.changes.is_some() || self.repositories.values().any(|repository| !repository.deploys.is_empty())
+    }
+}
