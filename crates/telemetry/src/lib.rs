@@ -7,6 +7,7 @@ mod ids;
 mod line;
 mod logfmt;
 mod logs;
+pub mod metrics;
 pub mod otlp;
 pub mod semconv;
 mod severity;
