@@ -1,1 +1,23 @@
 //! What every daemon needs: secrets, TLS, listeners, outbound HTTP and its own telemetry.
+
+pub mod admin;
+mod channel;
+mod files;
+pub mod lifecycle;
+pub mod logs;
+pub mod metrics;
+pub mod outbound;
+mod reload;
+mod secret;
+mod server;
+mod tls;
+pub mod trace;
+
+pub use channel::WorkerChannel;
+pub use files::{FileError, Reloaded, read_public};
+pub use outbound::{Outbound, Reply};
+pub use reload::{ConfigWatch, watch_config};
+pub use secret::{Secret, SecretText, create_secret_file, random_token};
+pub use server::{Listener, Peer};
+pub use tls::{ClientTls, ServerTls};
+pub use tokio_util::sync::CancellationToken;

@@ -1,0 +1,133 @@
+//! The one HTTP client: a configured origin only, with a deadline, a size cap and a concurrency cap.
+//!
+//! Its failures name the service by its kind. They never hold a URL, a credential or text from the reply.
+
+mod admission;
+mod client;
+mod failure;
+mod reply;
+mod request;
+
+use std::sync::Arc;
+
+use base64::Engine;
+use exhibit_config::{Connection, is_loopback, is_private_channel};
+use exhibit_proto::Failure;
+use http::header::ACCEPT_ENCODING;
+pub use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+pub use reply::Reply;
+pub use request::Request;
+use url::Url;
+
+use crate::Secret;
+use admission::Admission;
+use client::Client;
+
+/// One tenant's way to one service. Making it reads no file and opens no connection; keep it, since it holds the cap.
+#[derive(Clone)]
+pub struct Outbound {
+    service: Arc<Service>,
+    headers: HeaderMap,
+}
+
+struct Service {
+    name: &'static str,
+    connection: Connection,
+    token: Option<Secret>,
+    password: Option<Secret>,
+    client: Client,
+    admission: Admission,
+}
+
+impl Outbound {
+    /// `name` is the kind of service, such as `Loki`, for messages and metrics.
+    pub fn new(name: &'static str, connection: &Connection) -> Self {
+        let mut headers = HeaderMap::new();
+        if is_loopback(&connection.url) {
+            // Compression would cost both sides time and save nothing.
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        let service = Service {
+            name,
+            token: connection.token_file.as_deref().map(Secret::new),
+            password: connection.password_file.as_deref().map(Secret::new),
+            client: Client::new(&connection.url, connection.ca_file.as_deref(), false),
+            admission: Admission::new(&connection.url, connection.concurrency),
+            connection: connection.clone(),
+        };
+        Self { service: Arc::new(service), headers }
+    }
+
+    /// Sends a header, such as the backend's tenant, with every request. `name` is in lower case.
+    pub fn with_header(mut self, name: &'static str, value: &str) -> Result<Self, Failure> {
+        let value = HeaderValue::from_str(value).map_err(|_| failure::malformed_request(self.service.name))?;
+        self.headers.insert(name, value);
+        Ok(self)
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.service.name
+    }
+
+    pub fn base_url(&self) -> &Url {
+        &self.service.connection.url
+    }
+
+    pub fn get(&self, path: &str) -> Request<'_> {
+        self.request(Method::GET, path)
+    }
+
+    pub fn post(&self, path: &str) -> Request<'_> {
+        self.request(Method::POST, path)
+    }
+
+    /// A request for `path` below the base URL, or for the base URL itself if `path` is empty. `path` is already
+    /// percent-encoded and has no query; add outside text with [`Request::segment`] and [`Request::query`].
+    pub fn request(&self, method: Method, path: &str) -> Request<'_> {
+        Request::new(self, method, join(self.base_url(), path))
+    }
+
+    /// A request for a URL that the service gave, such as the next page. Another origin is refused.
+    pub fn request_url(&self, method: Method, url: &str) -> Request<'_> {
+        Request::new(self, method, Url::parse(url).ok().filter(|url| url.origin() == self.base_url().origin()))
+    }
+}
+
+impl Service {
+    fn may_carry_credentials(&self) -> bool {
+        self.connection.allow_http || is_private_channel(&self.connection.url)
+    }
+
+    /// The configured credentials as an `Authorization` value.
+    fn authorization(&self) -> Result<Option<String>, Failure> {
+        let read = |secret: &Option<Secret>| {
+            secret.as_ref().map(Secret::get).transpose().map_err(|error| failure::unusable_file(self.name, &error))
+        };
+        Ok(match (&self.connection.username, read(&self.token)?) {
+            (None, token) => token.map(|token| format!("Bearer {}", token.expose())),
+            // Jenkins, Bitbucket and Grafana Cloud take an API token as the password.
+            (Some(username), token) => {
+                let password = read(&self.password)?.or(token);
+                let pair = format!("{username}:{}", password.as_ref().map_or("", |password| password.expose()));
+                Some(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair)))
+            }
+        })
+    }
+}
+
+/// `None` if `path` would leave the base.
+fn join(base: &Url, path: &str) -> Option<Url> {
+    let mut url = base.clone();
+    if !path.is_empty() {
+        let whole = format!("{}/{}", base.path().trim_end_matches('/'), path.trim_start_matches('/'));
+        let is_dots = |part: &str| {
+            part.len() <= 6 && matches!(part.to_ascii_lowercase().replace("%2e", ".").as_str(), "." | "..")
+        };
+        // The URL parser drops tabs and line breaks, and reads a backslash as a slash.
+        if path.contains(|c: char| c.is_ascii_control() || c == '\\') || path.split('/').any(is_dots) {
+            return None;
+        }
+        url.set_path(&whole);
+    }
+    Some(url)
+}

@@ -1,0 +1,211 @@
+//! Building and sending one request.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use exhibit_config::is_loopback;
+use exhibit_proto::Failure;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION, RANGE};
+use http::{HeaderMap, HeaderValue, Method};
+use reqwest::{Body, Response};
+use serde::Serialize;
+use tokio::time::{Instant, timeout_at};
+use tracing::Instrument;
+use url::{Host, Url, form_urlencoded};
+
+use super::client::Client;
+use super::{Outbound, Reply, Service, failure};
+use crate::metrics::{Counters, Family, Histograms, latencies, register};
+use crate::trace;
+
+/// The longest wait for a free slot.
+const QUEUE: Duration = Duration::from_secs(2);
+
+static REQUESTS: LazyLock<Counters<2>> =
+    LazyLock::new(|| register("outbound_requests", "Requests to outside services", Family::default()));
+static LATENCY: LazyLock<Histograms<1>> =
+    LazyLock::new(|| register("outbound_duration_seconds", "Time to the headers of a reply", latencies()));
+
+/// A request with a cap of 2 MiB on the reply and 60 s on the whole exchange, unless told otherwise. Dropping the
+/// future of [`send`](Self::send), or the reply, cancels it.
+#[must_use]
+pub struct Request<'a> {
+    service: &'a Service,
+    method: Method,
+    /// `None` once something malformed was added.
+    url: Option<Url>,
+    headers: HeaderMap,
+    body: Option<Body>,
+    bearer: Option<String>,
+    deadline: Instant,
+    max_bytes: u64,
+    follows_redirect: bool,
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn new(outbound: &'a Outbound, method: Method, url: Option<Url>) -> Self {
+        Self {
+            service: &outbound.service,
+            method,
+            url,
+            headers: outbound.headers.clone(),
+            body: None,
+            bearer: None,
+            deadline: Instant::now() + Duration::from_secs(60),
+            max_bytes: 2 << 20,
+            follows_redirect: false,
+        }
+    }
+
+    /// Adds any text to the path as exactly one segment.
+    pub fn segment(mut self, text: &str) -> Self {
+        self.url =
+            self.url.filter(|_| !matches!(text, "" | "." | "..") && !text.contains(|c: char| c.is_ascii_control()));
+        if let Some(Ok(mut segments)) = self.url.as_mut().map(Url::path_segments_mut) {
+            segments.pop_if_empty().push(text);
+        }
+        self
+    }
+
+    pub fn query<K: AsRef<str>, V: AsRef<str>>(mut self, pairs: &[(K, V)]) -> Self {
+        if let Some(url) = self.url.as_mut().filter(|_| !pairs.is_empty()) {
+            url.query_pairs_mut().extend_pairs(pairs);
+        }
+        self
+    }
+
+    /// `name` is in lower case.
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        match HeaderValue::from_str(value) {
+            Ok(value) => _ = self.headers.insert(name, value),
+            Err(_) => self.url = None,
+        }
+        self
+    }
+
+    /// Sends this token in place of the configured credentials.
+    pub fn bearer(self, token: &str) -> Self {
+        Self { bearer: Some(format!("Bearer {token}")), ..self }
+    }
+
+    pub fn body(mut self, content_type: &'static str, body: impl Into<Body>) -> Self {
+        self.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        Self { body: Some(body.into()), ..self }
+    }
+
+    pub fn form<K: AsRef<str>, V: AsRef<str>>(self, pairs: &[(K, V)]) -> Self {
+        let encoded = form_urlencoded::Serializer::new(String::with_capacity(256)).extend_pairs(pairs).finish();
+        self.body("application/x-www-form-urlencoded", encoded)
+    }
+
+    pub fn json(self, value: &impl Serialize) -> Self {
+        match serde_json::to_vec(value) {
+            Ok(json) => self.body("application/json", json),
+            Err(_) => Self { url: None, ..self },
+        }
+    }
+
+    /// When the whole exchange, body included, must be over.
+    pub fn deadline(self, deadline: impl Into<Instant>) -> Self {
+        Self { deadline: deadline.into(), ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.deadline(Instant::now() + timeout)
+    }
+
+    /// The cap on the reply's body, after decompression.
+    pub fn max_bytes(self, max_bytes: u64) -> Self {
+        Self { max_bytes, ..self }
+    }
+
+    /// Follows one redirect, with a GET. Another origin gets no credentials.
+    pub fn follow_redirect(self) -> Self {
+        Self { follows_redirect: true, ..self }
+    }
+
+    /// Any status is a [`Reply`]; see [`Reply::success`].
+    pub async fn send(mut self) -> Result<Reply, Failure> {
+        let (name, started) = (self.service.name, Instant::now());
+        let span = trace::client_span(name, &mut self.headers);
+        let reply = self.exchange(started).instrument(span).await;
+        let outcome = match &reply {
+            Ok(reply) => {
+                ["1xx", "2xx", "3xx", "4xx", "5xx"][usize::from(reply.status().as_u16() / 100).clamp(1, 5) - 1]
+            }
+            Err(failure) => failure.code().name(),
+        };
+        REQUESTS.get_or_create(&[("service", name), ("outcome", outcome)]).inc();
+        LATENCY.get_or_create(&[("service", name)]).observe(started.elapsed().as_secs_f64());
+        reply
+    }
+
+    async fn exchange(self, started: Instant) -> Result<Reply, Failure> {
+        let Self { service, method, url, mut headers, body, bearer, deadline, max_bytes, follows_redirect } = self;
+        let name = service.name;
+        let url = url.ok_or_else(|| failure::malformed_request(name))?;
+        if let Some(credentials) = bearer.map_or_else(|| service.authorization(), |bearer| Ok(Some(bearer)))? {
+            if !service.may_carry_credentials() {
+                return Err(failure::clear_text(name));
+            }
+            let mut value = HeaderValue::try_from(credentials).map_err(|_| {
+                failure::failed("misconfigured", format!("The token for {name} is not one line. Tell the operator."))
+            })?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        let slot = timeout_at(deadline.min(started + QUEUE), service.admission.enter()).await;
+        let slot = slot.ok().flatten().ok_or_else(|| failure::busy(name))?;
+        let headers_for_redirect = follows_redirect.then(|| headers.clone());
+        let mut request = reqwest::Request::new(method, url);
+        (*request.headers_mut(), *request.body_mut()) = (headers, body);
+        let mut response = execute(name, &service.client, request, deadline).await?;
+        if let (Some(headers), 301..=303 | 307 | 308) = (headers_for_redirect, response.status().as_u16()) {
+            response = follow(service, &response, headers, deadline).await?;
+        }
+        Ok(Reply::new(name, response, slot, deadline, max_bytes))
+    }
+}
+
+async fn execute(
+    name: &str,
+    client: &Client,
+    request: reqwest::Request,
+    deadline: Instant,
+) -> Result<Response, Failure> {
+    let client = client.get().map_err(|error| failure::unusable_file(name, &error))?;
+    let response = timeout_at(deadline, client.execute(request)).await.map_err(|_| failure::timed_out(name))?;
+    response.map_err(|error| failure::transport(name, error))
+}
+
+async fn follow(
+    service: &Service,
+    redirect: &Response,
+    headers: HeaderMap,
+    deadline: Instant,
+) -> Result<Response, Failure> {
+    let (name, from) = (service.name, redirect.url());
+    let location = redirect.headers().get(LOCATION).and_then(|location| from.join(location.to_str().ok()?).ok());
+    let to = location.filter(|to| may_follow(from, to)).ok_or_else(|| {
+        failure::failed("redirected", format!("{name} redirected to a place that is not allowed. Tell the operator."))
+    })?;
+    let mut request = reqwest::Request::new(Method::GET, to);
+    if request.url().origin() == from.origin() {
+        *request.headers_mut() = headers;
+        return execute(name, &service.client, request, deadline).await;
+    }
+    request
+        .headers_mut()
+        .extend([ACCEPT, RANGE].into_iter().filter_map(|key| headers.get(&key).map(|v| (key, v.clone()))));
+    execute(name, &Client::new(request.url(), service.connection.ca_file.as_deref(), true), request, deadline).await
+}
+
+/// Never from HTTPS to HTTP, and never from elsewhere to this machine or its link-local services.
+fn may_follow(from: &Url, to: &Url) -> bool {
+    let is_special = match to.host() {
+        Some(Host::Ipv4(ip)) => ip.is_link_local() || ip.is_unspecified(),
+        Some(Host::Ipv6(ip)) => ip.is_unicast_link_local() || ip.is_unspecified() || ip.to_ipv4_mapped().is_some(),
+        _ => false,
+    };
+    (to.scheme() == "https" || to.scheme() == from.scheme()) && !is_special && (is_loopback(from) || !is_loopback(to))
+}

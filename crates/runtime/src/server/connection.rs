@@ -1,0 +1,126 @@
+//! One accepted connection, from its handshake to its close.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, Version};
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::Builder;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tower::Service;
+use tracing::Instrument;
+
+use super::activity::Activity;
+use super::{CONNECTION_WINDOW, Peer, STREAM_WINDOW, Shared};
+use crate::metrics::{OPEN_CONNECTIONS, TLS_HANDSHAKE_FAILURES};
+use crate::{lifecycle, tls, trace};
+
+const MAX_HEADER_BYTES: u32 = 64 << 10;
+/// Time for bytes that are already on their way.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub(super) async fn serve(stream: TcpStream, address: SocketAddr, shared: Arc<Shared>) {
+    let open = OPEN_CONNECTIONS.get_or_create_owned(&[("listener", shared.name)]);
+    open.inc();
+    _ = stream.set_nodelay(true);
+    let activity = Activity::new();
+    // A connection that says nothing costs no buffers.
+    let has_spoken = tokio::select! {
+        biased;
+        ready = stream.readable() => ready.is_ok(),
+        () = closing(&activity, &shared) => false,
+    };
+    if has_spoken {
+        Box::pin(negotiate(stream, address, &activity, &shared)).await;
+    }
+    open.dec();
+}
+
+/// Resolves when the connection should be closed.
+async fn closing(activity: &Activity, shared: &Shared) {
+    let crowded_out = async {
+        shared.crowded.notified().await;
+        while !activity.is_expendable() {
+            shared.crowded.notified().await;
+        }
+    };
+    let shut_down = async {
+        shared.shutdown.cancelled().await;
+        if activity.is_unused() {
+            tokio::time::sleep(GRACE).await;
+        }
+    };
+    tokio::select! {
+        () = activity.expired() => {}
+        () = crowded_out => {}
+        () = shut_down => {}
+    }
+}
+
+async fn negotiate(stream: TcpStream, address: SocketAddr, activity: &Activity, shared: &Arc<Shared>) {
+    let Some(settings) = &shared.tls else {
+        return exchange(stream, Peer::Remote { address, names: Arc::new([]) }, activity, shared).await;
+    };
+    let Ok(settings) = settings.0.get() else { return };
+    let handshake = tokio::select! {
+        handshake = TlsAcceptor::from(settings).accept(stream) => handshake,
+        () = closing(activity, shared) => return,
+    };
+    match handshake {
+        Ok(stream) => {
+            let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+            let names = leaf.map(tls::names).unwrap_or_default().into();
+            exchange(stream, Peer::Remote { address, names }, activity, shared).await;
+        }
+        Err(error) => {
+            TLS_HANDSHAKE_FAILURES.get_or_create(&[("listener", shared.name)]).inc();
+            tracing::debug!(listener = shared.name, %address, %error, "TLS handshake failed");
+        }
+    }
+}
+
+async fn exchange<S>(stream: S, peer: Peer, activity: &Activity, shared: &Arc<Shared>)
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let is_daemon = matches!(&peer, Peer::Remote { names, .. } if !names.is_empty());
+    let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
+        let busy = activity.begin();
+        request.extensions_mut().insert(peer.clone());
+        let is_http1 = request.version() < Version::HTTP_2;
+        let span = trace::server_span(shared.name, request.headers());
+        let reply = shared.router.clone().call(request).instrument(span);
+        async move {
+            let mut response = reply.await?;
+            drop(busy);
+            // Telling the client now avoids closing the connection later, just as it sends on it.
+            if is_http1 && lifecycle::is_draining() {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok::<_, Infallible>(response)
+        }
+    });
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder.http1().max_buf_size(MAX_HEADER_BYTES as usize);
+    builder
+        .http2()
+        .max_header_list_size(MAX_HEADER_BYTES)
+        .max_concurrent_streams(if is_daemon { 16_384 } else { 256 })
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = closing(activity, shared) => connection.as_mut().graceful_shutdown(),
+    }
+    let patience = if shared.shutdown.is_cancelled() && !activity.is_unused() { super::DRAIN } else { GRACE };
+    _ = tokio::time::timeout(patience, connection).await;
+}
