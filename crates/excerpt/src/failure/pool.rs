@@ -1,0 +1,78 @@
+//! The lines held for ranking, in bounded memory.
+
+use std::ops::Range;
+
+use exhibit_redact::{LineState, Redacted, Redactor};
+
+use super::signal::Signal;
+use super::steps::Place;
+use crate::page;
+use crate::reader::Line;
+
+const MAX_BYTES: usize = 8 << 20;
+const MAX_LINES: usize = 100_000;
+/// What `retain` may be asked to keep.
+pub(super) const KEPT_BYTES: usize = MAX_BYTES / 8;
+pub(super) const KEPT_LINES: usize = MAX_LINES / 8;
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub number: u64,
+    text: Range<u32>,
+    has_more: bool,
+    state: LineState,
+    pub place: Place,
+    pub signal: Signal,
+}
+
+impl Entry {
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    pub entries: Vec<Entry>,
+    text: Vec<u8>,
+}
+
+impl Pool {
+    pub(super) fn push(&mut self, line: &Line, place: Place, signal: Signal) {
+        let (held, has_more) = line.held();
+        let start = self.text.len() as u32;
+        self.text.extend_from_slice(held);
+        let text = start..self.text.len() as u32;
+        self.entries.push(Entry { number: line.number, text, has_more, state: line.state, place, signal });
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.entries.len() >= MAX_LINES || self.text.len() >= MAX_BYTES - (64 << 10)
+    }
+
+    pub(super) fn retain(&mut self, keep: &[bool]) {
+        let (mut keep, mut end) = (keep.iter(), 0);
+        self.entries.retain_mut(|entry| {
+            let is_kept = keep.next() == Some(&true);
+            if is_kept {
+                self.text.copy_within(entry.text.start as usize..entry.text.end as usize, end as usize);
+                entry.text = end..end + entry.len() as u32;
+                end = entry.text.end;
+            }
+            is_kept
+        });
+        self.text.truncate(end as usize);
+    }
+
+    pub fn text(&self, entry: &Entry) -> &[u8] {
+        &self.text[entry.text.start as usize..entry.text.end as usize]
+    }
+
+    pub fn redacted(&self, entry: &Entry, redactor: &Redactor) -> Redacted {
+        page::redact(redactor, entry.state, self.text(entry), entry.has_more)
+    }
+
+    pub fn index_of(&self, number: u64) -> Option<usize> {
+        self.entries.binary_search_by_key(&number, |entry| entry.number).ok()
+    }
+}

@@ -1,0 +1,62 @@
+//! Spends the limits on the best lines.
+
+use exhibit_redact::Redactor;
+
+use super::Pool;
+use super::rank::Rank;
+use crate::page::{FULL_WIDTH, Page};
+use crate::{Excerpt, Limits};
+
+/// Lines that score less than this share of the best are left out even when there is room.
+const LEAST_SHARE: f32 = 0.02;
+/// After this many lines that do not fit, the page counts as full.
+const MISFITS: usize = 3;
+
+pub(super) fn select(pool: &Pool, ranks: &[Rank], limits: Limits, redactor: &Redactor) -> Excerpt {
+    let entries = &pool.entries;
+    let is_short = entries.len() <= limits.max_lines
+        && entries.iter().map(|entry| entry.len() + 1).sum::<usize>() <= limits.max_chars;
+    let least = if is_short { 0.0 } else { ranks.iter().map(|rank| rank.score).fold(0.0, f32::max) * LEAST_SHARE };
+    let mut order: Vec<usize> =
+        (0..entries.len()).filter(|&index| entries[index].len() > 0 && ranks[index].score >= least).collect();
+    order.sort_by(|&a, &b| ranks[b].score.total_cmp(&ranks[a].score));
+
+    let mut page = Page::new(limits);
+    let show = |page: &mut Page, index: usize, width| {
+        page.show(entries[index].number, pool.redacted(&entries[index], redactor), width)
+    };
+    let (mut shown, mut misfits) = (Vec::new(), 0);
+    for &index in &order {
+        // The first few findings are worth their full message; for the rest, more lines tell more than longer ones.
+        let is_finding = ranks[index].strength >= 0.4 && shown.len() < 10;
+        if show(&mut page, index, if is_finding { 400 } else { 200 }) {
+            shown.push(index);
+        } else {
+            misfits += 1;
+            if misfits == MISFITS {
+                break;
+            }
+        }
+    }
+    // What room is left joins blocks across blank lines, then restores the ends of long lines.
+    for &index in &shown {
+        let blanks = entries[index + 1..].iter().take(4).take_while(|entry| entry.len() == 0).count();
+        if page.shows(entries[index].number + blanks as u64 + 1) {
+            (index + 1..=index + blanks).for_each(|blank| _ = show(&mut page, blank, 0));
+        }
+    }
+    shown.iter().filter(|&&index| entries[index].len() > 150).for_each(|&index| _ = show(&mut page, index, FULL_WIDTH));
+
+    let mut blocks = page.into_blocks();
+    let mut next_shown = u64::MAX;
+    for block in blocks.iter_mut().rev() {
+        let after = block.first_line + block.lines.len() as u64;
+        let folded = pool.index_of(after).map_or(0, |index| {
+            let following = entries[index..].iter().zip(&ranks[index..]).zip(after..next_shown);
+            following.take_while(|((entry, rank), number)| rank.is_repeat && entry.number == *number).count()
+        });
+        block.repeats = (folded > 0).then_some(folded as u64);
+        next_shown = block.first_line;
+    }
+    Excerpt { blocks, truncated: misfits > 0, ..Excerpt::default() }
+}

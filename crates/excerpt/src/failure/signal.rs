@@ -1,0 +1,162 @@
+//! What one line says about a failure, taken alone.
+
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+
+use super::phrases::{ALARM_WORDS, PHRASES};
+use super::routine::is_routine;
+use super::steps::Role;
+use crate::Category;
+use crate::reader::Line;
+
+/// A message comes early in its line; the rest is data.
+const JUDGED_BYTES: usize = 320;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Signal {
+    /// From 0 to 100.
+    pub weight: u8,
+    /// Names the cue that gave the weight. A cue that a log is full of says less.
+    pub cue: u16,
+    pub category: Category,
+    /// The weight of the phrase that gave the category.
+    pub category_weight: u8,
+    pub is_routine: bool,
+}
+
+impl Signal {
+    fn raise(&mut self, weight: u8, cue: usize) {
+        if weight > self.weight {
+            (self.weight, self.cue) = (weight, cue as u16);
+        }
+    }
+}
+
+/// Cues that are no phrase. Phrases are numbered after them.
+enum Cue {
+    Red,
+    Location,
+    Opening,
+    Phrases,
+}
+
+struct Dictionary {
+    automaton: AhoCorasick,
+    /// By pattern; `None` for an alarm word.
+    meanings: Vec<Option<(u8, Category)>>,
+}
+
+static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
+    let alarms = ALARM_WORDS.split('|').map(|word| (word, None));
+    let phrases = PHRASES.iter().flat_map(|&(weight, category, phrases)| {
+        phrases.split('|').map(move |phrase| (phrase, Some((weight, category))))
+    });
+    let (patterns, meanings): (Vec<_>, _) = alarms.chain(phrases).unzip();
+    let automaton = AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .match_kind(MatchKind::LeftmostLongest)
+        .kind(Some(AhoCorasickKind::DFA))
+        .build(patterns)
+        .expect("the phrases are few and short");
+    Dictionary { automaton, meanings }
+});
+
+pub(super) fn judge(line: &Line, role: Role) -> Signal {
+    let text = line.text.trim_ascii_start();
+    let mut signal = Signal::default();
+    if text.is_empty() || role == Role::Command {
+        return signal;
+    }
+    if role == Role::Runner || (is_routine(text) && !line.is_red) {
+        return Signal { is_routine: true, ..signal };
+    }
+    let text = &text[..text.len().min(JUDGED_BYTES)];
+    let Dictionary { automaton, meanings } = &*DICTIONARY;
+    for found in automaton.find_iter(text) {
+        let (before, phrase, after) = (&text[..found.start()], &text[found.range()], &text[found.end()..]);
+        let (weight, category) = match meanings[found.pattern()] {
+            None => (alarm_weight(before, phrase, after), Category::Unknown),
+            Some(meaning) if stands_alone(before, phrase, after) && !counts_none(before, after) => meaning,
+            Some(_) => continue,
+        };
+        signal.raise(weight, Cue::Phrases as usize + 2 * found.pattern().as_usize() + usize::from(weight >= 80));
+        if category != Category::Unknown && weight > signal.category_weight {
+            (signal.category, signal.category_weight) = (category, weight);
+        }
+    }
+    if line.is_red {
+        signal.raise(60, Cue::Red as usize);
+    }
+    if starts_with_location(text) {
+        signal.raise(if signal.weight == 20 { 35 } else { 60 }, Cue::Location as usize);
+    }
+    signal.raise(opening_weight(text), Cue::Opening as usize);
+    signal
+}
+
+fn alarm_weight(before: &[u8], word: &[u8], after: &[u8]) -> u8 {
+    let is_label = matches!(after, [b':', b' ', ..] | [b':'] | [b']' | b'!', ..]);
+    if !stands_alone(before, word, after) {
+        // The name of an exception's class, as in `KeyError: 'id'`.
+        let ends_class = before.last().is_some_and(|&b| b.is_ascii_alphabetic() || b == b'.')
+            && matches!(word, b"Error" | b"Exception");
+        return if ends_class && is_label {
+            85
+        } else if ends_class && matches!(after, [] | [b')', ..]) {
+            55
+        } else {
+            0
+        };
+    }
+    let is_counted = matches!(before, [.., b'1'..=b'9', b' '] | [.., b'0'..=b'9', b'0', b' ']);
+    match () {
+        () if counts_none(before, after) => 0,
+        () if is_label || is_counted || word.iter().all(u8::is_ascii_uppercase) => 85,
+        () if before.is_empty() || before.ends_with(b"  ") => 70,
+        () => 45,
+    }
+}
+
+/// Whether a phrase is words of its own, and not part of a name, path or flag such as `on_error`, `error.js`, `--fail`.
+fn stands_alone(before: &[u8], phrase: &[u8], after: &[u8]) -> bool {
+    let joins = |b: &u8| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'-' | b'/' | b'\\');
+    let is_letter = |b: Option<&u8>| b.is_some_and(u8::is_ascii_alphabetic);
+    let joins_before = before.last().is_some_and(joins) || matches!(before, [.., b'a'..=b'z', b'.'] | [.., b':', b':']);
+    let joins_after = after.first().is_some_and(|b| joins(b) && !b.is_ascii_digit())
+        || matches!(after, [b'.', b'a'..=b'z', ..] | [b':', b':', ..]);
+    !(is_letter(phrase.first()) && joins_before || is_letter(phrase.last()) && joins_after)
+}
+
+/// `0 failed`, `Failures: 0`, `errors=0`.
+fn counts_none(before: &[u8], after: &[u8]) -> bool {
+    let zero_before = before.strip_suffix(b"0 ").is_some_and(|rest| rest.last().is_none_or(|b| !b.is_ascii_digit()));
+    let value = &after[after.iter().take_while(|b| matches!(b, b':' | b'=' | b' ')).count()..];
+    let zero_after =
+        matches!(after.first(), Some(b':' | b'=')) && matches!(value, [b'0'] | [b'0', b',' | b' ' | b';' | b')', ..]);
+    zero_after || (zero_before && !matches!(after.first(), Some(b':' | b'=')))
+}
+
+/// `src/main.c:12:` or `12:5 `, as compilers and linters start a finding.
+fn starts_with_location(text: &[u8]) -> bool {
+    let word = &text[..memchr::memchr(b' ', text).unwrap_or(text.len())];
+    let Some(colon) = memchr::memchr2(b':', b'(', word) else { return false };
+    let (file, position) = (&word[..colon], &word[colon + 1..]);
+    let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    let has_extension =
+        memchr::memrchr(b'.', file).is_some_and(|dot| file.get(dot + 1).is_some_and(u8::is_ascii_alphabetic));
+    let is_position =
+        position.first().is_some_and(u8::is_ascii_digit) && position.iter().all(|b| b"0123456789:,-)".contains(b));
+    (has_extension && is_position) || (is_number(file) && is_number(position) && position.len() != 2)
+}
+
+/// Test runners open a failure with `1) name`, `____ name ____` or `E   assertion`.
+fn opening_weight(text: &[u8]) -> u8 {
+    let digits = text.iter().take_while(|b| b.is_ascii_digit()).count();
+    match text {
+        _ if (1..4).contains(&digits) && text[digits..].starts_with(b") ") => 80,
+        [b'_', b'_', b'_', .., b'_', b'_', b'_'] if text.contains(&b' ') => 85,
+        [b'E', b' ', b' ', b' ', ..] | [b'E' | b'e', b':', b' ', ..] => 85,
+        _ => 0,
+    }
+}

@@ -1,0 +1,164 @@
+//! Which step a line belongs to and how that step ended, from the runner's own lines and the provider's hints.
+
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+
+use super::Entry;
+use crate::FailedStep;
+use crate::clean::Stamp;
+use crate::reader::Line;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    #[default]
+    Unknown,
+    Passed,
+    Failed,
+    /// What the runner does after the job.
+    Cleanup,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Output,
+    /// The command that opens a step.
+    Command,
+    /// The script and environment that a runner echoes, and its other remarks.
+    Runner,
+    /// The runner's word that the step failed.
+    Verdict,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub step: u32,
+    pub role: Role,
+    pub outcome: Outcome,
+    /// In a step that the provider reports as failed.
+    pub is_hinted: bool,
+}
+
+enum Marker {
+    /// GitHub echoes the script in a group after the command.
+    CommandWithEcho,
+    Command,
+    EchoEnd,
+    Stage,
+    Remark,
+    /// An error annotation: the step has failed, and may go on.
+    Annotation,
+    Exit(Outcome),
+    Cleanup,
+}
+
+fn marker(line: &Line) -> Option<Marker> {
+    let text = line.text;
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix.as_bytes()));
+    Some(match text.first()? {
+        b'#' if starts(&["##[group]Run "]) => Marker::CommandWithEcho,
+        b'#' if starts(&["##[section]Starting: "]) => Marker::Command,
+        b'#' if starts(&["##[endgroup]"]) => Marker::EchoEnd,
+        b'#' if starts(&["##[error]Process completed with exit code"]) => Marker::Exit(Outcome::Failed),
+        b'#' if starts(&["##[error]"]) => Marker::Annotation,
+        // Travis draws each command over its timing marker; a bare `$` may be any tool's echo.
+        b'$' if line.is_redrawn && starts(&["$ "]) => Marker::Command,
+        b'[' if starts(&["[Pipeline] { ("]) => Marker::Stage,
+        b'[' if starts(&["[Pipeline] ", "[WS-CLEANUP] "]) => Marker::Remark,
+        b'B' if starts(&["Build step '"]) && text.ends_with(b"failure") => Marker::Annotation,
+        b'N' if starts(&["No output has been received in the last"]) => Marker::Exit(Outcome::Failed),
+        b'T' if starts(&["The job exceeded the maximum"]) => Marker::Exit(Outcome::Failed),
+        b'P' if starts(&["Post job cleanup."]) => Marker::Cleanup,
+        b'C' if starts(&["Cleaning up orphan processes", "Cleaning up project directory"]) => Marker::Cleanup,
+        b'D' if starts(&["Done. Your build exited with"]) => Marker::Cleanup,
+        _ => return exit_of_command(text).map(Marker::Exit),
+    })
+}
+
+/// `The command "…" exited with 1.`, whose command may span lines.
+fn exit_of_command(text: &[u8]) -> Option<Outcome> {
+    let end = &text.strip_suffix(b".")?[text.len().saturating_sub(56)..];
+    let after_command = &end[memchr::memrchr(b'"', end)?..];
+    let code =
+        after_command.strip_prefix(b"\" exited with ").or(after_command.strip_prefix(b"\" failed and exited with "))?;
+    Some(if code == b"0" { Outcome::Passed } else { Outcome::Failed })
+}
+
+#[derive(Default)]
+pub(super) struct Steps {
+    hinted_times: Vec<RangeInclusive<Stamp>>,
+    hinted_names: Vec<String>,
+    step: u32,
+    outcome: Outcome,
+    in_echo: bool,
+    in_named_step: bool,
+}
+
+impl Steps {
+    pub fn new(failed: Vec<FailedStep>) -> Self {
+        let stamp = |time: Option<Timestamp>| time?.to_string().as_bytes().first_chunk().copied();
+        let times = failed.iter().filter_map(|step| Some(stamp(step.started_at)?..=stamp(step.completed_at)?));
+        Self {
+            hinted_times: times.collect(),
+            hinted_names: failed.into_iter().map(|step| step.name).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Places the next line, and passes a step's outcome back to its `earlier` lines.
+    pub fn place(&mut self, line: &Line, earlier: &mut [Entry]) -> Place {
+        let marker = marker(line);
+        let role = match marker {
+            None if self.in_echo => Role::Runner,
+            None => Role::Output,
+            Some(Marker::Command | Marker::CommandWithEcho | Marker::Stage) => {
+                self.begin(Outcome::Unknown);
+                self.in_echo = matches!(marker, Some(Marker::CommandWithEcho));
+                self.in_named_step = self.hinted_names.iter().any(|name| step_name(line.text) == name.as_bytes());
+                Role::Command
+            }
+            Some(Marker::EchoEnd) => {
+                self.in_echo = false;
+                Role::Runner
+            }
+            Some(Marker::Remark) => Role::Runner,
+            Some(Marker::Cleanup) => {
+                self.begin(Outcome::Cleanup);
+                Role::Runner
+            }
+            Some(Marker::Annotation) => {
+                self.settle(Outcome::Failed, earlier);
+                Role::Output
+            }
+            Some(Marker::Exit(outcome)) => {
+                self.settle(outcome, earlier);
+                if outcome == Outcome::Failed { Role::Verdict } else { Role::Runner }
+            }
+        };
+        let is_hinted = match line.stamp.filter(|_| !self.hinted_times.is_empty()) {
+            Some(stamp) => self.hinted_times.iter().any(|times| times.contains(stamp)),
+            None => self.in_named_step,
+        };
+        let place = Place { step: self.step, role, outcome: self.outcome, is_hinted };
+        if let Some(Marker::Exit(_)) = marker {
+            self.begin(Outcome::Unknown);
+        }
+        place
+    }
+
+    fn begin(&mut self, outcome: Outcome) {
+        (self.step, self.outcome) = (self.step.wrapping_add(1), outcome);
+        (self.in_echo, self.in_named_step) = (false, false);
+    }
+
+    fn settle(&mut self, outcome: Outcome, earlier: &mut [Entry]) {
+        (self.outcome, self.in_echo) = (outcome, false);
+        let unsettled = |entry: &&mut Entry| entry.place.step == self.step && entry.place.outcome != outcome;
+        earlier.iter_mut().rev().take_while(unsettled).for_each(|entry| entry.place.outcome = outcome);
+    }
+}
+
+fn step_name(command: &[u8]) -> &[u8] {
+    let stage = command.strip_prefix(b"[Pipeline] { (").and_then(|name| name.strip_suffix(b")"));
+    stage.or(command.strip_prefix(b"##[group]")).unwrap_or(command)
+}
