@@ -1,1 +1,24 @@
-//! End-to-end tests and benchmarks that drive the exhibit binary.
+//! The end-to-end harness. It drives the real `exhibit` binary as a process and links no daemon.
+//!
+//! ```text
+//! let stack = Stack::start(json!({"tenants": {"shop": {"embedded": {}}}})).await;
+//! let shop = stack.client("shop");
+//! shop.ingest(&json!({"resourceLogs": [..]})).await;
+//! let answer = shop.call("query_logs", json!({"start": "now-1h", "end": "now"})).await;
+//! ```
+
+pub mod bench;
+mod client;
+mod daemon;
+mod fake;
+mod folder;
+mod process;
+pub mod services;
+mod stack;
+
+pub use client::{Client, ToolError, http};
+pub use daemon::{Daemon, Finished, binary, exhibit, finish};
+pub use fake::FakeServer;
+pub use folder::{Folder, repository_root};
+pub use process::{Process, Signal, eventually};
+pub use stack::Stack;

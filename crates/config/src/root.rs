@@ -3,11 +3,13 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::units::OptionalPeriod;
 use crate::{Gateway, InternalTls, Observer, Tenant, Trail, Worker};
 
 /// A checked configuration. `tenant_defaults` is already merged into each tenant, and every path is absolute.
@@ -23,6 +25,10 @@ pub struct Config {
     pub database: Option<Database>,
     /// Mutual TLS between daemons that run as separate processes.
     pub internal_tls: Option<InternalTls>,
+    /// How long a daemon serves on after SIGTERM while it reports itself unready, so that load balancers can notice.
+    /// Defaults to 5 s for a daemon with an `admin_listen`, and otherwise to none.
+    #[serde(default, with = "OptionalPeriod")]
+    pub shutdown_delay: Option<Duration>,
     /// The daemon that speaks MCP and verifies callers.
     #[serde(default)]
     pub gateway: Gateway,

@@ -1,0 +1,36 @@
+# Cargo is always given the whole workspace where it can be, so that one build of the dependencies serves every target.
+.PHONY: run build test test-services bench lint docs services
+
+## Start the demo.
+run:
+	cargo run --locked --package exhibit -- serve --demo
+
+## Leave target/release/exhibit.
+build:
+	cargo build --locked --release --package exhibit
+
+## Run the tests that need no service, network or outside data. ONLY=text picks tests by name.
+test:
+	cargo test --locked --workspace $(ONLY)
+
+## Run the tests against real programs and outside data.
+test-services: services
+	cargo test --locked --workspace --test services --test version $(ONLY)
+
+## Run the benchmarks on an optimised build.
+bench: services
+	cargo build --locked --release --workspace --bins
+	target/release/exhibit-bench $(ONLY)
+
+lint: services
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --test services -- -D warnings
+	scripts/lint-other
+
+## Write the generated pages under docs/ again.
+docs:
+	UPDATE_DOCS=1 cargo test --locked --workspace generated
+
+## Install the programs that test-services, bench and lint need.
+services:
+	scripts/install-services

@@ -1,0 +1,29 @@
+//! A command is one file with a documented `Args` that has `async fn run(self) -> anyhow::Result<()>`, or
+//! `Result<ExitCode>`, and one entry in the list below.
+
+mod completions;
+mod keygen;
+
+use std::process::{ExitCode, Termination};
+
+macro_rules! commands {
+    ($($name:ident => $module:ident,)+) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($name(Box<$module::Args>),)+
+        }
+
+        impl Command {
+            pub async fn run(self) -> anyhow::Result<ExitCode> {
+                match self {
+                    $(Self::$name(args) => args.run().await.map(Termination::report),)+
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Keygen => keygen,
+    Completions => completions,
+}

@@ -1,0 +1,31 @@
+//! `exhibit-bench [NAME...]` runs the benchmarks whose names hold one of the arguments, or all of them.
+
+mod startup;
+
+use std::process::ExitCode;
+
+use futures::future::LocalBoxFuture;
+
+type Benchmark = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
+
+#[rustfmt::skip]
+const BENCHMARKS: &[Benchmark] = &[
+    ("startup", || Box::pin(startup::run())),
+];
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|part| name.contains(part));
+    let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| is_wanted(name)).collect();
+    if chosen.is_empty() {
+        let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+        eprintln!("no such benchmark; there are: {}", names.join(", "));
+        return ExitCode::FAILURE;
+    }
+    for (name, run) in chosen {
+        println!("{name}");
+        run().await;
+    }
+    ExitCode::SUCCESS
+}

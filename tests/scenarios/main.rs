@@ -1,0 +1,4 @@
+//! End-to-end tests that need no service, no network and no outside data.
+
+mod crate_graph;
+mod keygen;

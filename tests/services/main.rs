@@ -1,0 +1,3 @@
+//! End-to-end tests against real programs and outside data: `make test-services`.
+
+mod install;

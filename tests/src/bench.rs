@@ -1,0 +1,40 @@
+//! Timing for the benchmarks.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+/// Sorted durations. They print as their median, p99 and count.
+pub struct Timings(Vec<Duration>);
+
+impl Timings {
+    pub fn new(mut durations: Vec<Duration>) -> Self {
+        durations.sort();
+        Self(durations)
+    }
+
+    /// Times `runs` runs of `work`, one after another.
+    pub async fn of<T>(runs: usize, mut work: impl AsyncFnMut() -> T) -> Self {
+        let mut durations = Vec::with_capacity(runs);
+        for _ in 0..runs {
+            let started = Instant::now();
+            work().await;
+            durations.push(started.elapsed());
+        }
+        Self::new(durations)
+    }
+
+    pub fn quantile(&self, quantile: f64) -> Duration {
+        self.0[((self.0.len() - 1) as f64 * quantile).round() as usize]
+    }
+}
+
+impl fmt::Display for Timings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "median {:.2?}, p99 {:.2?}, {} runs", self.quantile(0.5), self.quantile(0.99), self.0.len())
+    }
+}
+
+/// Prints one line of results.
+pub fn report(what: &str, figure: impl fmt::Display) {
+    println!("  {what:<56} {figure}");
+}
