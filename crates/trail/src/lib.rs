@@ -1,1 +1,54 @@
 //! The signed Merkle log of what agents were given.
+//!
+//! [`Trail::log`] gives a tenant's [`Log`], which does everything:
+//!
+//! | To | Call |
+//! |---|---|
+//! | record an answer or an event | [`Log::record`] with [`Entry::evidence`] or [`Entry::event`] |
+//! | record something at most once | [`Log::append`] with [`Batch::once`] |
+//! | record inside your own transaction | [`Log::append_in`] |
+//! | read a record back, proved, with its plan | [`Log::prove`], then [`Record::details`] |
+//! | check a receipt | [`Log::verify_receipt`] |
+//! | get the signed head | [`Log::checkpoint`] |
+
+mod anchors;
+mod append;
+mod checkpoint;
+mod context;
+mod details;
+mod entry;
+mod error;
+mod export;
+mod files;
+mod head;
+mod keyring;
+mod keys;
+mod labels;
+mod merkle;
+mod proof;
+mod provena;
+mod queue;
+mod record;
+mod retention;
+mod scan;
+mod summary;
+mod tally;
+mod trail;
+mod verify;
+
+pub use checkpoint::Checkpoint;
+pub use details::Details;
+pub use entry::{Answer, Batch, Entry, Receipt};
+pub use error::{Error, Fault, FaultKind};
+pub use export::{Format, View};
+pub use keyring::Keyring;
+pub use keys::{PublicKey, SigningKey};
+pub use labels::{FreshSpan, Freshness, Kind, Provenance};
+pub use merkle::{Hash, sha256};
+pub use proof::Proven;
+pub use provena::Imported;
+pub use record::Record;
+pub use retention::{Retained, Retention};
+pub use summary::{FreshnessCounts, Listing, Only, ProvenanceCounts, Summary};
+pub use trail::{Log, Settings, Trail};
+pub use verify::{Check, Status, Verification};

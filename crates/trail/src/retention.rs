@@ -1,0 +1,131 @@
+//! Retention erases the details of old records. Their leaves stay, so every proof and receipt still holds.
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use exhibit_proto::Principal;
+use exhibit_store::args;
+use serde::{Deserialize, Serialize};
+
+use crate::files::NewFile;
+use crate::labels::{before, format_millis, now_millis};
+use crate::merkle::sha256;
+use crate::{Entry, Error, Fault, Kind, Log, Record};
+
+/// Records to a transaction: appends wait for each.
+const ERASE_AT_ONCE: usize = 512;
+
+pub struct Retention<'a> {
+    pub older_than: Duration,
+    /// Where to keep the erased records whole, as JSON Lines. The file must not exist.
+    pub archive: Option<&'a Path>,
+    pub dry_run: bool,
+}
+
+/// The body of a retention record.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Retained {
+    pub records: u64,
+    /// Details may be absent up to this id.
+    pub through: i64,
+    pub before: String,
+}
+
+impl Record {
+    /// Verification and import read these, and they are about no agent's context.
+    pub(crate) fn is_permanent(&self) -> bool {
+        [Kind::Retention, Kind::KeyChange, Kind::Import].iter().any(|kind| kind.name() == self.kind)
+    }
+
+    fn is_erasable(&self) -> bool {
+        self.details.is_some() && !self.is_permanent()
+    }
+}
+
+impl Log {
+    /// Archives, records what it is about to do, then erases. A run that is cut short is finished by the next.
+    pub async fn retain(&self, by: &Principal, retention: &Retention<'_>) -> Result<Retained, Error> {
+        if let Some(path) = retention.archive.filter(|path| path.exists()) {
+            return Err(Error::Invalid(format!("{} exists, and an archive is never overwritten.", path.display())));
+        }
+        let cutoff = before(now_millis(), retention.older_than);
+        let (records, through) = self.survey(cutoff).await?;
+        let retained =
+            Retained { records, through: through.max(self.erased_through().await?), before: format_millis(cutoff) };
+        if records == 0 || retention.dry_run {
+            return Ok(retained);
+        }
+        if let Some(path) = retention.archive {
+            self.archive(path, through).await?;
+        }
+        self.record(Entry::event(Kind::Retention, by, &retained)).await?;
+        let mut after = 0;
+        while let page @ [.., last] = &self.page(after, through).await?[..] {
+            let erasable: Vec<&Record> = page.iter().filter(|record| record.is_erasable()).collect();
+            for records in erasable.chunks(ERASE_AT_ONCE) {
+                self.erase(records).await?;
+            }
+            after = last.id;
+        }
+        Ok(retained)
+    }
+
+    /// How many erasable records come before the first that is newer than `cutoff`, and the id of the last of them.
+    async fn survey(&self, cutoff: i64) -> Result<(u64, i64), Error> {
+        let size = self.checkpoint().await?.map_or(0, |head| head.size);
+        let (mut after, mut count, mut through) = (0, 0, 0);
+        while after < size {
+            for record in self.page(after, size).await? {
+                // An altered time must not get a record erased early, nor altered details be disposed of.
+                if !record.hashes.starts_with(&record.leaf_hash(&self.tenant)) {
+                    return Err(Fault::altered(record.id).into());
+                }
+                if record.time >= cutoff {
+                    return Ok((count, through));
+                }
+                if record.is_erasable() {
+                    (count, through) = (count + 1, record.id);
+                }
+                after = record.id;
+            }
+        }
+        Ok((count, through))
+    }
+
+    async fn archive(&self, path: &Path, through: i64) -> Result<(), Error> {
+        let mut archive = NewFile::start(path, 0o600).map_err(Error::file(path))?;
+        let mut out = BufWriter::new(&mut archive.file);
+        let (span, mut after) = (self.fresh_span(), 0);
+        while let page @ [.., last] = &self.page(after, through).await?[..] {
+            for record in page.iter().filter(|record| record.is_erasable()) {
+                record.write_json(&self.tenant, span, &mut out).map_err(Error::file(path))?;
+            }
+            after = last.id;
+        }
+        out.flush().map_err(Error::file(path))?;
+        drop(out);
+        archive.finish().map_err(Error::file(path))
+    }
+
+    async fn erase(&self, records: &[&Record]) -> Result<(), Error> {
+        let mut transaction = self.store.begin().await?;
+        for record in records {
+            let hash = sha256(record.details.as_deref().unwrap_or_default());
+            let erase = "UPDATE trail_records SET details = NULL, details_hash = $3 WHERE tenant = $1 AND id = $2";
+            transaction.execute(erase, args![&self.tenant, record.id, &hash[..]]).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// The id up to which the latest retention record allows details to be absent.
+    pub(crate) async fn erased_through(&self) -> Result<i64, Error> {
+        let select = "SELECT id FROM trail_records WHERE tenant = $1 AND kind = 'retention' ORDER BY id DESC LIMIT 1";
+        let Some(id) = self.store.first(select, args![&self.tenant]).await?.and_then(|row| row.get(0).ok()) else {
+            return Ok(0);
+        };
+        let proven = self.prove(id).await?;
+        let retained = proven.and_then(|proven| proven.record.details()?.metadata_as::<Retained>());
+        Ok(retained.ok_or_else(|| Fault::altered(id))?.through)
+    }
+}
