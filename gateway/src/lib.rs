@@ -1,1 +1,21 @@
-//! The stateless MCP gateway: who is asking?.
+//! The stateless MCP gateway: who is asking?
+//!
+//! A transport (`routes`, `stdio`) finds the [`auth::Caller`] and hands a message to `mcp`. A tool call is admitted by
+//! `limits`, turned into a plan by the `catalogue`, and sent to a worker, whose answer is passed on unparsed.
+
+pub mod arguments;
+pub mod auth;
+pub mod catalogue;
+mod gateway;
+mod limits;
+mod mcp;
+mod prompts;
+mod resources;
+pub mod routes;
+mod stdio;
+pub mod tools;
+
+pub use catalogue::check_config;
+pub use gateway::{Admitted, Gateway};
+pub use routes::router;
+pub use stdio::stdio;

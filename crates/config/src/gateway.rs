@@ -36,6 +36,9 @@ pub struct Gateway {
     pub cookie_key_file: Option<PathBuf>,
     /// Workers as `host:port`; every address of a name is used. Defaults to `worker.listen`.
     pub workers: Vec<String>,
+    /// Calls in flight on each replica, over all tenants. No tenant may hold more than are still free.
+    #[schemars(range(min = 1))]
+    pub max_in_flight: u32,
     /// OAuth issuers whose access tokens are accepted.
     pub issuers: Vec<Issuer>,
     /// Fixed bearer tokens, for private networks and local use.
@@ -54,6 +57,7 @@ impl Default for Gateway {
             allowed_origins: Vec::new(),
             cookie_key_file: None,
             workers: Vec::new(),
+            max_in_flight: 1024,
             issuers: Vec::new(),
             static_tokens: Vec::new(),
         }

@@ -1,7 +1,6 @@
 //! What every daemon needs: secrets, TLS, listeners, outbound HTTP and its own telemetry.
 
 pub mod admin;
-mod channel;
 mod files;
 pub mod lifecycle;
 pub mod logs;
@@ -12,8 +11,8 @@ mod secret;
 mod server;
 mod tls;
 pub mod trace;
+pub mod workers;
 
-pub use channel::WorkerChannel;
 pub use files::{FileError, Reloaded, read_public};
 pub use outbound::{Outbound, Reply};
 pub use reload::{ConfigWatch, watch_config};

@@ -1,0 +1,75 @@
+//! How the gateway and the observer reach workers.
+
+mod discovery;
+mod link;
+mod pool;
+
+use std::sync::Arc;
+
+use exhibit_proto::{Answer, ExecuteRequest, Failure, worker_server::Worker};
+use pool::Pool;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{ClientTls, Peer};
+
+/// What a plan does, which decides whether it may be sent twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Tried once more, on another worker, if the first is lost.
+    Read,
+    /// Writes to Exhibit's own database.
+    Store,
+    /// Writes to an outside system.
+    Act,
+}
+
+#[derive(Clone)]
+pub struct Workers(Route);
+
+#[derive(Clone)]
+enum Route {
+    InProcess(Arc<dyn Worker>),
+    Remote { pool: Arc<Pool>, _discovery: Arc<DropGuard> },
+}
+
+impl Workers {
+    /// Calls the gRPC service directly, with no port and no encoding.
+    pub fn in_process(service: Arc<dyn Worker>) -> Self {
+        Self(Route::InProcess(service))
+    }
+
+    /// Keeps a connection to every address of each `host:port`, until the last clone is dropped.
+    pub fn connect(names: &[String], tls: ClientTls) -> Self {
+        let (pool, stop) = (Arc::new(Pool::default()), CancellationToken::new());
+        for name in names {
+            let follow = discovery::follow(name.clone(), tls.clone(), pool.clone());
+            tokio::spawn(stop.clone().run_until_cancelled_owned(follow));
+        }
+        Self(Route::Remote { pool, _discovery: Arc::new(stop.drop_guard()) })
+    }
+
+    /// Whether some worker is connected.
+    pub fn is_ready(&self) -> bool {
+        match &self.0 {
+            Route::InProcess(_) => true,
+            Route::Remote { pool, .. } => pool.is_ready(),
+        }
+    }
+
+    /// Dropping the future cancels the call.
+    pub async fn execute(&self, request: ExecuteRequest, effect: Effect) -> Result<Answer, Failure> {
+        match &self.0 {
+            Route::InProcess(service) => {
+                let mut request = tonic::Request::new(request);
+                request.extensions_mut().insert(Peer::InProcess);
+                service
+                    .execute(request)
+                    .await
+                    .map_err(|status| pool::failure(&status, effect))?
+                    .into_inner()
+                    .into_result()
+            }
+            Route::Remote { pool, .. } => pool.execute(request, effect).await,
+        }
+    }
+}

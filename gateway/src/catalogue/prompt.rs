@@ -1,0 +1,65 @@
+//! What a prompt declares.
+
+use exhibit_config::Toolset;
+use exhibit_proto::Failure;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::arguments::{self, Shape};
+use crate::auth::Caller;
+
+/// How a prompt asks for its answer.
+pub const CITE: &str = "For each claim, cite the tool, the window, the query's parameters, the budget used and the \
+    receipt id. State every entry of missing_evidence, and call something absent only if its answer is complete.";
+
+/// A prompt is the struct of its arguments.
+pub trait Prompt: DeserializeOwned + JsonSchema {
+    const NAME: &'static str;
+    const TITLE: &'static str;
+    const DESCRIPTION: &'static str;
+    /// It is listed where this toolset is.
+    const TOOLSET: Toolset;
+
+    fn text(self) -> String;
+}
+
+/// A [`Prompt`] with its type erased.
+pub struct PromptEntry {
+    pub name: &'static str,
+    pub listing: String,
+    description: &'static str,
+    toolset: Toolset,
+    shape: Shape,
+    text: fn(Value) -> Result<String, Failure>,
+}
+
+pub fn prompt<P: Prompt>() -> PromptEntry {
+    let fields = Shape::fields_of::<P>();
+    let arguments =
+        fields.iter().map(|f| json!({"name": f.name, "description": f.description, "required": f.required}));
+    let arguments: Vec<_> = arguments.collect();
+    PromptEntry {
+        name: P::NAME,
+        listing: json!({"name": P::NAME, "title": P::TITLE, "description": P::DESCRIPTION, "arguments": arguments})
+            .to_string(),
+        description: P::DESCRIPTION,
+        toolset: P::TOOLSET,
+        shape: Shape::Object(fields),
+        text: |arguments| arguments::typed(arguments).map(P::text),
+    }
+}
+
+impl PromptEntry {
+    pub fn is_listed_for(&self, caller: &Caller) -> bool {
+        caller.tenant().toolsets().any(|toolset| toolset == self.toolset)
+    }
+
+    /// The result of `prompts/get`.
+    pub fn get(&self, arguments: Value) -> Result<Value, Failure> {
+        let text = (self.text)(self.shape.normalise(arguments, Timestamp::now())?.into())?;
+        let message = json!({"role": "user", "content": {"type": "text", "text": text}});
+        Ok(json!({"description": self.description, "messages": [message]}))
+    }
+}

@@ -1,0 +1,104 @@
+//! What every transport shares: from a verified caller and a question to a worker's answer.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use exhibit_proto::{Answer, CallerLimits, ExecuteRequest, Failure, Principal, Question};
+use exhibit_runtime::metrics::{Counters, Histograms, latencies, register};
+use exhibit_runtime::workers::{Effect, Workers};
+use exhibit_runtime::{ConfigWatch, trace};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::auth::Caller;
+use crate::catalogue::Entry;
+use crate::limits::{Limiter, Permit};
+
+/// Workers keep deadlines themselves, and some plans set a longer one than the tenant's. This is for one that does not.
+const PAST_DEADLINE: Duration = Duration::from_secs(90);
+
+static CALLS: LazyLock<Counters<2>> =
+    LazyLock::new(|| register("tool_calls", "Tool calls, by outcome: `ok` or an error code", Counters::default()));
+static LATENCY: LazyLock<Histograms<1>> =
+    LazyLock::new(|| register("tool_call_duration_seconds", "The time that admitted tool calls took", latencies()));
+
+pub struct Gateway {
+    pub(crate) config: ConfigWatch,
+    workers: Workers,
+    limiter: Limiter,
+}
+
+/// A call that is within its limits. Nothing reaches a worker without one.
+pub struct Admitted<'a> {
+    workers: &'a Workers,
+    caller: &'a Caller,
+    entry_point: &'static str,
+    _permit: Permit,
+}
+
+impl Gateway {
+    pub fn new(config: ConfigWatch, workers: Workers) -> Self {
+        Self { config, workers, limiter: Limiter::default() }
+    }
+
+    /// `entry_point` is how the call came in, as the trail records it.
+    pub fn admit<'a>(&'a self, caller: &'a Caller, entry_point: &'static str) -> Result<Admitted<'a>, Failure> {
+        let max_in_flight = self.config.borrow().gateway.max_in_flight as usize;
+        let permit = self.limiter.admit(caller, max_in_flight, Instant::now())?;
+        Ok(Admitted { workers: &self.workers, caller, entry_point, _permit: permit })
+    }
+
+    /// Calls a tool whose scope the transport has checked.
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        entry_point: &'static str,
+        tool: &Entry,
+        arguments: Value,
+    ) -> Result<Answer, Failure> {
+        trace::annotate("tool", tool.name);
+        trace::annotate("tenant", caller.tenant_name());
+        let count = |outcome| CALLS.get_or_create(&[("tool", tool.name), ("outcome", outcome)]).inc();
+        let prepare = || {
+            let admitted = self.admit(caller, entry_point)?;
+            if caller.tenant().is_disabled(tool.toolset, tool.name) {
+                return Err(Failure::explicitly_disabled(tool.name));
+            }
+            // Whole milliseconds, which every backend can express.
+            let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("the clock is in range");
+            Ok((admitted, tool.question(arguments, now)?))
+        };
+        let (admitted, question) = prepare().inspect_err(|failure| {
+            let (tenant, subject, code) = (caller.tenant_name(), caller.subject(), failure.code().name());
+            tracing::info!(target: "audit", tenant, subject, entry_point, tool = tool.name, code, "refused");
+            count(code);
+        })?;
+        let started = Instant::now();
+        let outcome = admitted.ask(question, tool.effect).await;
+        LATENCY.get_or_create(&[("tool", tool.name)]).observe(started.elapsed().as_secs_f64());
+        count(outcome.as_ref().map_or_else(|failure| failure.code().name(), |_| "ok"));
+        outcome
+    }
+}
+
+impl Admitted<'_> {
+    /// Dropping the future cancels the worker's call.
+    pub async fn ask(self, question: Question, effect: Effect) -> Result<Answer, Failure> {
+        let Self { caller, entry_point, .. } = self;
+        let principal = Principal {
+            subject: caller.subject().to_owned(),
+            issuer: caller.issuer().to_owned(),
+            scopes: caller.scopes().iter().map(|scope| <&str>::from(scope).to_owned()).collect(),
+            entry_point: entry_point.to_owned(),
+        };
+        let limits = CallerLimits {
+            max_window_seconds: caller.limits().max_window.map(|window| window.as_secs()),
+            max_bytes: caller.limits().max_bytes,
+            deadline_ms: caller.limits().deadline.map(|deadline| deadline.as_millis() as u64),
+        };
+        let request = ExecuteRequest::new(caller.tenant_name().to_owned(), principal, limits, question);
+        let patience = caller.tenant().limits.deadline.saturating_add(PAST_DEADLINE);
+        let answer = tokio::time::timeout(patience, self.workers.execute(request, effect)).await;
+        answer.unwrap_or_else(|_| Err(Failure::deadline_exceeded()))
+    }
+}

@@ -1,0 +1,115 @@
+//! JSON-RPC 2.0 framing, as MCP narrows it.
+
+use exhibit_config::Scope;
+use http::StatusCode;
+use serde_json::{Map, Value, json};
+
+/// The largest message on either transport. serde_json bounds the nesting, at 128 levels.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
+
+#[derive(Debug)]
+pub enum Message {
+    Request(Request),
+    Notification {
+        method: String,
+        params: Map<String, Value>,
+    },
+    /// We send no requests, so there is nothing to match it to.
+    Response,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub id: Value,
+    pub method: String,
+    pub params: Map<String, Value>,
+}
+
+#[derive(Debug)]
+pub struct RpcError {
+    pub code: i32,
+    pub message: String,
+    pub data: Option<Box<Value>>,
+    pub status: StatusCode,
+    /// The scope that the request lacked, which HTTP turns into a challenge.
+    pub needs: Option<Scope>,
+}
+
+impl RpcError {
+    pub const PARSE: i32 = -32700;
+    pub const INVALID_REQUEST: i32 = -32600;
+    pub const METHOD_NOT_FOUND: i32 = -32601;
+    pub const INVALID_PARAMS: i32 = -32602;
+    pub const INTERNAL: i32 = -32603;
+    /// Until 2026-07-28, which uses `INVALID_PARAMS`.
+    pub const RESOURCE_NOT_FOUND: i32 = -32002;
+    pub const HEADER_MISMATCH: i32 = -32020;
+    pub const UNSUPPORTED_VERSION: i32 = -32022;
+
+    /// The answer to a request that was understood.
+    pub fn new(code: i32, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: None, status: StatusCode::OK, needs: None }
+    }
+
+    pub fn bad_request(code: i32, message: impl Into<String>) -> Self {
+        Self { status: StatusCode::BAD_REQUEST, ..Self::new(code, message) }
+    }
+
+    pub fn with_data(self, data: Value) -> Self {
+        Self { data: Some(Box::new(data)), ..self }
+    }
+
+    pub fn to_json(&self, id: &Value) -> Vec<u8> {
+        let mut error = json!({"code": self.code, "message": self.message});
+        if let Some(data) = &self.data {
+            error["data"] = (**data).clone();
+        }
+        json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string().into_bytes()
+    }
+}
+
+/// A refusal comes with the id to answer it under, which is null if there is no usable one.
+pub fn parse(bytes: &[u8]) -> Result<Message, (Value, RpcError)> {
+    let invalid = |id, message| Err((id, RpcError::bad_request(RpcError::INVALID_REQUEST, message)));
+    let mut message = match serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)) {
+        Ok(Value::Object(message)) => message,
+        Ok(Value::Array(_)) => return invalid(Value::Null, "Batches are not supported. Send one message at a time."),
+        Ok(_) => return invalid(Value::Null, "A JSON-RPC message is an object."),
+        Err(error) => {
+            let message = format!("The message is not JSON nested under 128 levels deep: {error}.");
+            return Err((Value::Null, RpcError::bad_request(RpcError::PARSE, message)));
+        }
+    };
+    if !message.contains_key("method") && (message.contains_key("result") || message.contains_key("error")) {
+        return Ok(Message::Response);
+    }
+    let id = message.swap_remove("id");
+    if id.as_ref().is_some_and(|id| !(id.is_string() || id.is_i64() || id.is_u64())) {
+        return invalid(Value::Null, "`id` must be a string or an integer.");
+    }
+    if message.get("jsonrpc").is_none_or(|version| version != "2.0") {
+        return invalid(id.unwrap_or_default(), "`jsonrpc` must be \"2.0\".");
+    }
+    let Some(Value::String(method)) = message.swap_remove("method") else {
+        return invalid(id.unwrap_or_default(), "`method` must be a string.");
+    };
+    let params = match message.swap_remove("params") {
+        Some(Value::Object(params)) => params,
+        None | Some(Value::Null) => Map::new(),
+        Some(_) => return invalid(id.unwrap_or_default(), "`params` must be an object."),
+    };
+    Ok(match id {
+        Some(id) => Message::Request(Request { id, method, params }),
+        None => Message::Notification { method, params },
+    })
+}
+
+impl Request {
+    pub fn text(&self, param: &str) -> Option<&str> {
+        self.params.get(param)?.as_str()
+    }
+
+    pub fn meta(&self, key: &str) -> Option<&Value> {
+        self.params.get("_meta")?.get(key)
+    }
+}

@@ -1,0 +1,35 @@
+//! The gateway's HTTP routes.
+
+pub mod body;
+mod guard;
+mod mcp;
+mod site;
+
+use std::net::SocketAddr;
+
+use axum::extract::State;
+use axum::routing::{any, get};
+use axum::{Json, Router, middleware};
+use exhibit_config::Problems;
+use exhibit_runtime::{ConfigWatch, workers::Workers};
+pub use site::{Live, Site};
+
+use crate::Gateway;
+use crate::auth::{self, METADATA_PATH};
+
+const MCP_PATH: &str = "/api/mcp";
+
+/// Every route of a gateway that listens on `bound`. It fails if a token or key file cannot be used.
+pub fn router(config: ConfigWatch, bound: SocketAddr, workers: Workers) -> Result<Router, Problems> {
+    auth::check_files(&config.borrow())?;
+    let live = Live::new(Gateway::new(config, workers), bound);
+    let base = live.site().public_url.path().trim_end_matches('/').to_owned();
+    let metadata = get(async |State(live): State<Live>| Json(live.site().auth.resource.metadata()));
+    Ok(Router::new()
+        .without_v07_checks()
+        .route(&format!("{base}{MCP_PATH}"), any(mcp::handle))
+        .route(&format!("{METADATA_PATH}{base}{MCP_PATH}"), metadata.clone())
+        .route(METADATA_PATH, metadata)
+        .layer(middleware::from_fn_with_state(live.clone(), guard::check))
+        .with_state(live))
+}

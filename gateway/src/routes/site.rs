@@ -1,0 +1,59 @@
+//! What the routes need from one version of the config, swapped whole when it changes.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use exhibit_config::Config;
+use parking_lot::Mutex;
+use url::Url;
+
+use super::{MCP_PATH, guard::Guard};
+use crate::Gateway;
+use crate::auth::Authenticator;
+
+pub struct Site {
+    pub config: Arc<Config>,
+    pub public_url: Url,
+    pub auth: Authenticator,
+    pub(super) guard: Guard,
+}
+
+impl Site {
+    fn new(config: Arc<Config>, bound: SocketAddr, previous: Option<&Self>) -> Arc<Self> {
+        let base = config.gateway.base_url(bound);
+        let url = |path| Url::parse(&format!("{base}{path}")).expect("a URL with a longer path is a URL");
+        let public_url = url("");
+        let auth = Authenticator::new(config.clone(), &url(MCP_PATH), previous.map(|site| &site.auth));
+        Arc::new(Self { guard: Guard::new(&config.gateway, &public_url, bound), config, public_url, auth })
+    }
+}
+
+/// The state of every route.
+#[derive(Clone)]
+pub struct Live(Arc<Inner>);
+
+struct Inner {
+    gateway: Gateway,
+    bound: SocketAddr,
+    site: Mutex<Arc<Site>>,
+}
+
+impl Live {
+    pub(super) fn new(gateway: Gateway, bound: SocketAddr) -> Self {
+        let site = Mutex::new(Site::new(gateway.config.borrow().clone(), bound, None));
+        Self(Arc::new(Inner { gateway, bound, site }))
+    }
+
+    pub fn gateway(&self) -> &Gateway {
+        &self.0.gateway
+    }
+
+    pub fn site(&self) -> Arc<Site> {
+        let mut site = self.0.site.lock();
+        let config = self.0.gateway.config.borrow();
+        if !Arc::ptr_eq(&site.config, &config) {
+            *site = Site::new(config.clone(), self.0.bound, Some(&site));
+        }
+        site.clone()
+    }
+}
