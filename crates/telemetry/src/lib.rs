@@ -3,6 +3,7 @@
 //! Everything here is raw producer text. The worker redacts it.
 
 mod attributes;
+mod fingerprint;
 mod ids;
 mod line;
 mod logfmt;
@@ -13,11 +14,14 @@ pub mod semconv;
 mod severity;
 mod source;
 mod spans;
+mod stack_trace;
 mod stats;
+mod template;
 
 pub use attributes::{Attributes, same_key};
+pub use fingerprint::Fingerprint;
 pub use ids::{SpanId, TraceId};
-pub use line::{LineFields, LogLine};
+pub use line::{LEVEL_KEYS, LineFields, LogLine, TRACE_KEYS};
 pub use logs::{LogCount, LogQuery, LogRecord, LogSource, Order};
 pub use severity::Severity;
 pub use source::{Environment, Probe, Scanned, Scope, Sink, Source, SourceInfo};

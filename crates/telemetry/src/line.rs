@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 use crate::{Attributes, LogRecord, Severity, TraceId, logfmt};
 
 const MESSAGE_KEYS: &[&str] = &["message", "msg", "@m", "@mt", "@message", "event", "log", "body"];
-const LEVEL_KEYS: &[&str] =
+pub const LEVEL_KEYS: &[&str] =
     &["level", "severity", "lvl", "levelname", "log.level", "loglevel", "LogLevel", "Level", "@l", "@level"];
-const TRACE_KEYS: &[&str] = &["trace_id", "traceId", "traceID", "TraceId", "traceid", "otelTraceID", "@tr"];
+pub const TRACE_KEYS: &[&str] = &["trace_id", "traceId", "traceID", "TraceId", "traceid", "otelTraceID", "@tr"];
 
 /// Body fields that a source's config names. They are tried before the usual ones.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -77,6 +77,17 @@ impl Span {
         self.status == SpanStatus::Error
     }
 
+    /// Whether work enters the service here. `None` for a span that has a parent but no kind: it is an entry unless
+    /// that parent is in the same service.
+    pub fn is_entry(&self) -> Option<bool> {
+        match self.kind {
+            SpanKind::Server | SpanKind::Consumer => Some(true),
+            SpanKind::Client | SpanKind::Producer => Some(false),
+            SpanKind::Internal => Some(self.parent_id.is_none()),
+            SpanKind::Unspecified => self.parent_id.is_none().then_some(true),
+        }
+    }
+
     /// The service that this span says it called.
     pub fn peer(&self) -> Option<&str> {
         self.attributes.first_of(semconv::PEER)
@@ -132,8 +143,8 @@ pub enum SpanKey<'a> {
     Status,
     /// The first non-empty one of [`semconv::PEER`].
     Peer,
-    /// Whether the span has a parent: `true` or `false`.
-    HasParent,
+    /// [`Span::is_entry`] as `true` or `false`; absent where only the span's parent can tell.
+    Entry,
     /// The value of the scope's environment label.
     Environment,
     /// Of the span, or else of its resource.
@@ -147,6 +158,7 @@ impl<'a> SpanKey<'a> {
             "span_name" | "name" => Self::Name,
             "kind" | "span_kind" => Self::Kind,
             "status" => Self::Status,
+            "environment" => Self::Environment,
             "peer_service" => Self::Peer,
             _ => Self::Attribute(key),
         }
@@ -159,7 +171,7 @@ impl<'a> SpanKey<'a> {
             Self::Kind => Some(span.kind.into()),
             Self::Status => Some(span.status.into()),
             Self::Peer => span.peer(),
-            Self::HasParent => Some(if span.parent_id.is_some() { "true" } else { "false" }),
+            Self::Entry => span.is_entry().map(|entry| if entry { "true" } else { "false" }),
             Self::Environment => scope.environment.of(&span.resource),
             Self::Attribute(key) => span.attributes.get(key).or_else(|| span.resource.attributes.get(key)),
         }
@@ -176,6 +188,7 @@ pub struct SpanGroup {
 /// The calls from one service to another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edge {
+    /// Empty for spans that may be entries and whose parent the source does not hold.
     pub from: String,
     pub to: String,
     pub stats: SpanStats,

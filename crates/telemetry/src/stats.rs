@@ -17,6 +17,8 @@ pub struct SpanStats {
     pub p95: i64,
     pub p99: i64,
     pub max: i64,
+    /// The start of the newest span.
+    pub latest: i64,
     /// The trace of the greatest span by (is an error, duration, trace id).
     pub example: Option<TraceId>,
 }
@@ -25,6 +27,7 @@ pub struct SpanStats {
 pub struct SpanTally {
     durations: Vec<i64>,
     errors: u64,
+    latest: i64,
     example: Option<(bool, i64, TraceId)>,
 }
 
@@ -32,6 +35,7 @@ impl SpanTally {
     pub fn add(&mut self, span: &Span) {
         self.durations.push(span.duration);
         self.errors += u64::from(span.is_error());
+        self.latest = self.latest.max(span.start);
         self.example = self.example.max(Some((span.is_error(), span.duration, span.trace_id)));
     }
 
@@ -49,6 +53,7 @@ impl SpanTally {
             p95,
             p99,
             max,
+            latest: self.latest,
             example: self.example.map(|(.., trace_id)| trace_id),
         }
     }

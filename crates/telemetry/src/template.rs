@@ -1,0 +1,95 @@
+//! Replaces the parts of a message that vary between occurrences: ids, numbers, times, addresses, paths, quoted values.
+
+/// A message is told apart by its beginning.
+pub const MAX_BYTES: usize = 512;
+const VARIABLE: &str = "<*>";
+const CALENDAR: [&str; 19] = [
+    "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec", "Mon", "Tue", "Wed", "Thu",
+    "Fri", "Sat", "Sun",
+];
+/// An opening quote that is not closed within this many bytes is punctuation.
+const LONGEST_QUOTE: usize = 1024;
+
+pub fn append(message: &str, template: &mut String) {
+    space(template);
+    let mut rest = message.trim_ascii();
+    let mut after_word = false;
+    while let Some(first) = rest.chars().next().filter(|_| template.len() < MAX_BYTES) {
+        let enclosed = enclosed(rest).filter(|_| !after_word || first == '[');
+        let length = enclosed.unwrap_or_else(|| word(rest));
+        let (token, after) = rest.split_at(length.max(first.len_utf8()));
+        if enclosed.is_some() || (length > 0 && varies(token, after, template)) {
+            variable(template);
+        } else if first.is_whitespace() {
+            space(template);
+        } else {
+            template.push_str(&token[..token.floor_char_boundary(MAX_BYTES)]);
+        }
+        (rest, after_word) = (after, length > 0 && enclosed.is_none());
+    }
+}
+
+fn space(template: &mut String) {
+    if !template.is_empty() && !template.ends_with(' ') {
+        template.push(' ');
+    }
+}
+
+/// Variables with only separators between them are one: a time, an address, a list of any length.
+fn variable(template: &mut String) {
+    let before = template.trim_end_matches([' ', ',', ':', '+', '.']);
+    if before.ends_with(VARIABLE) {
+        template.truncate(before.len());
+    } else {
+        template.push_str(VARIABLE);
+    }
+}
+
+/// The length of a quoted value, a redaction mask or a bracketed IPv6 address at the start of `text`.
+fn enclosed(text: &str) -> Option<usize> {
+    let bytes = &text.as_bytes()[..text.len().min(LONGEST_QUOTE)];
+    match bytes[0] {
+        quote @ (b'"' | b'\'' | b'`') => memchr::memchr_iter(quote, &bytes[1..])
+            .map(|at| at + 2)
+            .find(|&end| bytes[end - 2] != b'\\' && !bytes.get(end).is_some_and(u8::is_ascii_alphanumeric)),
+        b'[' if text.starts_with("[REDACTED:") => memchr::memchr(b']', bytes).map(|at| at + 1),
+        b'[' => {
+            let address = bytes[1..].iter().take_while(|&&byte| byte.is_ascii_hexdigit() || byte == b':').count();
+            (bytes[1 + address..].starts_with(b"]:") && bytes[..address].contains(&b':')).then_some(address + 2)
+        }
+        _ => None,
+    }
+}
+
+/// The length of the word, path or URL at the start of `text`.
+fn word(text: &str) -> usize {
+    let span = |from: usize, within: fn(u8) -> bool| from + text.bytes().skip(from).take_while(|&b| within(b)).count();
+    let in_word = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'/' | b'\\' | b'~');
+    let mut length = span(0, in_word);
+    let after = &text[length..];
+    let is_url =
+        after.starts_with("://") || after.starts_with(":\\") || (text.starts_with('/') && after.starts_with('?'));
+    if length > 0 && is_url {
+        length = span(length, |byte| !byte.is_ascii_whitespace() && !b"\"'`)]>,".contains(&byte));
+    }
+    // A closing full stop belongs to the sentence, unless the word is nothing else.
+    match text[..length].trim_end_matches(['.', ':']).len() {
+        0 => length,
+        trimmed => trimmed,
+    }
+}
+
+fn varies(word: &str, after: &str, template: &str) -> bool {
+    let bytes = word.as_bytes();
+    let slashes = bytes.iter().filter(|&&byte| byte == b'/' || byte == b'\\').count();
+    let is_path = slashes > 1 || (slashes == 1 && bytes.len() > 1 && (bytes[0] == b'/' || word.contains('.')));
+    let has_port = matches!(after.as_bytes(), [b':', digit, ..] if digit.is_ascii_digit());
+    let is_host = has_port && (word == "localhost" || word.contains(['.', '-']));
+    let in_address = || template.ends_with(':') && template.trim_end_matches(':').ends_with(VARIABLE);
+    let is_hex = bytes.iter().all(u8::is_ascii_hexdigit) && (bytes.len() >= 8 || in_address());
+    bytes.iter().any(u8::is_ascii_digit)
+        || is_path
+        || is_host
+        || is_hex
+        || (bytes.len() == 3 && CALENDAR.contains(&word))
+}

@@ -1,0 +1,35 @@
+//! One file per plan kind, and the list of them.
+
+mod aggregate_logs;
+mod aggregate_spans;
+mod error_log_summary;
+mod gen_ai_reliability;
+mod get_trace;
+mod kind;
+mod list_services;
+mod neighborhood;
+mod query_logs;
+mod readiness;
+mod search_traces;
+mod service_graph;
+mod service_red;
+mod span_census;
+
+pub use kind::{Evidence, Rules};
+
+kind::plan_kinds! {
+    GetReadiness => ["get_readiness"],
+
+    ListServices => ["list_services"],
+    QueryLogs => ["query_logs"],
+    SearchTraces => ["search_traces"],
+    GetTrace => ["get_trace"],
+    AggregateLogs => ["aggregate_logs"],
+    AggregateSpans => ["aggregate_spans"],
+    ServiceRed => ["get_service_red_metrics"],
+    ErrorLogSummary => ["get_service_error_log_summary"],
+    SpanCensus => ["get_service_spans"],
+    ServiceGraph => ["get_service_graph"],
+    Neighborhood => ["get_service_graph_neighborhood"],
+    GenAiReliability => ["get_genai_reliability", "get_service_genai_reliability"],
+}

@@ -1,0 +1,115 @@
+//! The calls between all services, from a bounded number of traces.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use exhibit_config::Toolset;
+use exhibit_proto::{Failure, ServiceGraph, Window};
+use exhibit_redact::Redacted;
+use exhibit_telemetry::semconv;
+use foldhash::HashSet;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Evidence, Rules};
+use crate::{
+    call::Call,
+    data::Data,
+    notes::Authority,
+    spans::{Calls, EdgeTally, SpanScan, Tree},
+};
+
+const MAX_TRACES: usize = 10_000;
+/// A sample is spread over this many parts of the window, so that it is not only its last seconds.
+const SLICES: usize = 10;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Graph {
+    sampling: Sampling,
+    /// Most calls first. The figures count the traces that were read.
+    edges: Vec<Edge>,
+}
+
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+struct Sampling {
+    method: Method,
+    traces: usize,
+}
+
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Method {
+    AllTraces,
+    /// The newest traces of up to ten equal parts of the window.
+    NewestPerSlice,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+struct Edge {
+    from: Redacted,
+    to: Redacted,
+    #[serde(flatten)]
+    calls: Calls,
+}
+
+impl Data for Graph {
+    const ROWS: &'static str = "edges";
+
+    fn rows(&self) -> usize {
+        self.edges.len()
+    }
+
+    fn first_rows(&self, rows: usize) -> Option<Self> {
+        Some(Self { sampling: self.sampling, edges: self.edges[..rows].to_vec() })
+    }
+}
+
+/// Tallies up to `each` traces from every slice. Returns the edges and the number of traces.
+async fn read(call: &Call, slices: &[Window], each: usize) -> Result<(Vec<exhibit_telemetry::Edge>, usize), Failure> {
+    let (mut tally, mut seen) = (EdgeTally::new(call, call.required_window()?, None), HashSet::default());
+    for &slice in slices {
+        let (part, enough) = (call.part(slice), seen.len() + each);
+        let mut scan = SpanScan::of_service(None, semconv::PEER);
+        scan.query.wanted = Some(each);
+        scan.traces(&part, |spans, _| {
+            if seen.insert(spans[0].trace_id) {
+                tally.add(&Tree::new(spans));
+            }
+            if seen.len() < enough { Continue(()) } else { Break(()) }
+        })
+        .await?;
+        call.absorb(part).into_iter().for_each(|gap| call.add_gap(gap));
+    }
+    Ok((tally.finish(), seen.len()))
+}
+
+impl Evidence for ServiceGraph {
+    type Data = Graph;
+    const RULES: Rules = Rules::read(Toolset::Telemetry);
+
+    async fn gather(&self, call: &Call) -> Result<Graph, Failure> {
+        let (limit, window) = (call.cap("traces", self.max_traces, MAX_TRACES), call.required_window()?);
+        call.authority(Authority::Derived);
+        let (mut edges, traces) = read(call, &[window], limit + 1).await?;
+        let mut sampling = Sampling { method: Method::AllTraces, traces };
+        if traces > limit {
+            call.authority(Authority::Sampled);
+            call.caveat("The figures count a sample of traces, and a rare edge may be missing.");
+            let parts = SLICES.min(limit);
+            let edge = |part: usize| window.start + (window.length().as_nanos() * part as u128 / parts as u128) as i64;
+            let slices = (0..parts).map(|part| Window { start: edge(part), end: edge(part + 1) });
+            let slices: Vec<_> = slices.filter(|slice| slice.start < slice.end).collect();
+            (edges, sampling.traces) = read(call, &slices, limit / parts).await?;
+            sampling.method = Method::NewestPerSlice;
+        }
+        call.used("traces", sampling.traces);
+
+        edges.retain(|edge| !edge.from.is_empty());
+        edges.sort_unstable_by(|a, b| (b.stats.count, &a.from, &a.to).cmp(&(a.stats.count, &b.from, &b.to)));
+        let edges = edges.into_iter().map(|edge| Edge {
+            from: call.name(&edge.from),
+            to: call.name(&edge.to),
+            calls: edge.stats.into(),
+        });
+        Ok(Graph { sampling, edges: edges.collect() })
+    }
+}

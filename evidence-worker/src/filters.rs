@@ -1,0 +1,69 @@
+//! The meaning of `filters` on logs and spans.
+
+use exhibit_proto::{Failure, Filter, FilterOp};
+use exhibit_redact::{Redactor, is_masked_key};
+
+use crate::{admission::newer_plan, gen_ai};
+
+const MAX_FILTERS: usize = 16;
+const MAX_GROUP_KEYS: usize = 8;
+
+/// Refuses a key whose values are hidden: filtering or counting by it would spell them out.
+pub fn check_key(key: &str) -> Result<(), Failure> {
+    if is_masked_key(key) || gen_ai::is_content_key(key) {
+        let message = format!("Values of {key:?} are hidden, so they cannot be filtered or grouped. Use another key.");
+        return Err(Failure::policy_denied(message).with_reason("masked_key"));
+    }
+    Ok(())
+}
+
+pub fn check_group_keys(keys: &[String]) -> Result<(), Failure> {
+    if keys.len() > MAX_GROUP_KEYS {
+        return Err(Failure::invalid_arguments(format!("group_by takes at most {MAX_GROUP_KEYS} keys.")));
+    }
+    keys.iter().try_for_each(|key| check_key(key))
+}
+
+pub fn check(filters: &[Filter]) -> Result<(), Failure> {
+    if filters.len() > MAX_FILTERS {
+        return Err(Failure::invalid_arguments(format!("filters takes at most {MAX_FILTERS} entries.")));
+    }
+    for Filter { key, op, values } in filters {
+        check_key(key)?;
+        let needs = match (FilterOp::try_from(*op).map_err(|_| newer_plan())?, values.as_slice()) {
+            (FilterOp::In, []) => "values",
+            (FilterOp::Gt | FilterOp::Gte | FilterOp::Lt | FilterOp::Lte, [value]) if number(value).is_none() => {
+                "a number, or a duration such as 250ms, as its value"
+            }
+            (FilterOp::In, _) | (_, [_]) => continue,
+            _ => "one value",
+        };
+        return Err(Failure::invalid_arguments(format!("The filter on {key:?} needs {needs}.")));
+    }
+    Ok(())
+}
+
+/// A finite number, or a duration such as Go's `1.5s` in milliseconds.
+pub fn number(text: &str) -> Option<f64> {
+    let duration = || text.parse().ok().as_ref().map(jiff::SignedDuration::as_millis_f64);
+    text.parse::<f64>().ok().or_else(duration).filter(|number| number.is_finite())
+}
+
+/// Judges the value as the caller would see it, so that no filter tells anything of a hidden one.
+pub fn holds(redactor: &Redactor, filter: &Filter, raw: Option<&str>) -> bool {
+    let Some(raw) = raw else { return filter.op() == FilterOp::Neq };
+    let value = redactor.scan_value(&filter.key, raw);
+    let wanted = filter.values.first().map_or("", String::as_str);
+    let compares =
+        |holds: fn(&f64, &f64) -> bool| number(&value).zip(number(wanted)).is_some_and(|(a, b)| holds(&a, &b));
+    match filter.op() {
+        FilterOp::Eq | FilterOp::In => filter.values.iter().any(|wanted| *wanted == value),
+        FilterOp::Neq => value != wanted,
+        FilterOp::Prefix => value.starts_with(wanted),
+        FilterOp::Contains => value.contains(wanted),
+        FilterOp::Gt => compares(f64::gt),
+        FilterOp::Gte => compares(f64::ge),
+        FilterOp::Lt => compares(f64::lt),
+        FilterOp::Lte => compares(f64::le),
+    }
+}

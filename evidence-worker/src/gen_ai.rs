@@ -1,0 +1,111 @@
+//! Keeps prompts and responses out of evidence. Vendors store them under keys of their own, so on a GenAI record only
+//! known harmless attributes pass.
+
+use exhibit_telemetry::{Attributes, Span, same_key, semconv};
+
+pub const WITHHELD: &str = "[REDACTED:genai_content]";
+
+/// Key prefixes of the conventions and of the common instrumentations.
+const MARKERS: &[&str] = &[
+    "gen_ai.",
+    "llm.",
+    "openinference.",
+    "traceloop.",
+    "langfuse.",
+    "langsmith.",
+    "gcp.vertex.agent.",
+    "mlflow.span",
+    "ai.prompt",
+    "ai.response.",
+    "ai.model.",
+    "ai.operationId",
+    "ai.toolCall.",
+];
+
+const ALLOWED: &[&str] = &[
+    "gen_ai.operation.name",
+    "gen_ai.provider.name",
+    "gen_ai.system",
+    "gen_ai.request.model",
+    "gen_ai.request.max_tokens",
+    "gen_ai.request.temperature",
+    "gen_ai.request.top_p",
+    "gen_ai.response.model",
+    "gen_ai.response.finish_reasons",
+    "gen_ai.agent.name",
+    "gen_ai.tool.name",
+    "gen_ai.tool.type",
+    "error.type",
+    "exception.type",
+    "event.name",
+    "http.route",
+    "http.method",
+    "http.request.method",
+    "http.status_code",
+    "http.response.status_code",
+    "server.address",
+    "server.port",
+    "rpc.system",
+    "rpc.service",
+    "rpc.method",
+    "rpc.grpc.status_code",
+    "peer.service",
+    "db.system",
+    "db.system.name",
+    "messaging.system",
+];
+const ALLOWED_PREFIXES: &[&str] = &["gen_ai.usage.", "service.", "deployment.", "k8s.", "host.", "cloud."];
+
+fn has_prefix(key: &str, prefixes: &[&str]) -> bool {
+    let first = key.as_bytes().first();
+    let mut candidates = prefixes.iter().filter(|prefix| prefix.as_bytes().first() == first);
+    candidates.any(|prefix| key.get(..prefix.len()).is_some_and(|start| same_key(start, prefix)))
+}
+
+/// Whether a key's value may be read on any record, GenAI or not.
+pub fn is_allowed(key: &str) -> bool {
+    ALLOWED.iter().any(|allowed| same_key(allowed, key)) || has_prefix(key, ALLOWED_PREFIXES)
+}
+
+/// Whether the key itself says that it may hold a prompt or a response.
+pub fn is_content_key(key: &str) -> bool {
+    has_prefix(key, MARKERS) && !is_allowed(key)
+}
+
+pub fn marks(attributes: &Attributes) -> bool {
+    let marks =
+        |(key, value)| has_prefix(key, MARKERS) || (same_key(key, semconv::EVENT_NAME) && has_prefix(value, MARKERS));
+    attributes.iter().any(marks)
+}
+
+/// A quick test that spares parsing a log body which cannot have a marking field.
+pub fn may_mark(body: &str) -> bool {
+    static STEMS: std::sync::LazyLock<aho_corasick::AhoCorasick> = std::sync::LazyLock::new(|| {
+        let stems = MARKERS.iter().filter_map(|marker| marker.split('.').max_by_key(|part| part.len()));
+        aho_corasick::AhoCorasick::new(stems).expect("a few short words")
+    });
+    STEMS.is_match(body)
+}
+
+pub fn allowed(attributes: &Attributes) -> impl Iterator<Item = (&str, &str)> {
+    attributes.iter().filter(|(key, _)| is_allowed(key))
+}
+
+/// Removes all that could quote a prompt from a GenAI span. A provider's error message often does.
+pub fn withhold(span: &mut Span) {
+    let in_events = span.events.iter().any(|event| has_prefix(&event.name, MARKERS) || marks(&event.attributes));
+    if !in_events && !marks(&span.attributes) {
+        return;
+    }
+    span.attributes = allowed(&span.attributes).collect();
+    if !span.status_message.is_empty() {
+        span.status_message = WITHHELD.into();
+    }
+    for event in &mut span.events {
+        event.attributes = allowed(&event.attributes).collect();
+        // Logging bridges make the whole message an event's name.
+        if event.name.contains(char::is_whitespace) {
+            event.name = WITHHELD.into();
+        }
+    }
+}

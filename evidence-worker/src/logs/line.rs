@@ -1,0 +1,58 @@
+//! A log line as a caller may know it.
+
+use std::borrow::Cow;
+
+use exhibit_telemetry::{Environment, LogLine, LogRecord};
+
+use crate::{call::Call, gen_ai};
+
+pub struct Line<'a> {
+    pub log: LogLine<'a>,
+    pub(super) environment: Environment<'a>,
+}
+
+/// Redacts the body in place, before fields are read from it: some secrets are known only by what surrounds them.
+pub fn conceal(call: &Call, record: &mut LogRecord) {
+    let line = LogLine::new(record, &call.tenant.sources.line_fields);
+    if gen_ai::marks(&record.attributes) || (gen_ai::may_mark(&record.body) && gen_ai::marks(line.fields())) {
+        let attributes = gen_ai::allowed(&record.attributes).chain(gen_ai::allowed(line.fields())).collect();
+        (record.severity, record.trace_id, record.attributes) = (line.severity(), line.trace_id(), attributes);
+        record.body = gen_ai::WITHHELD.into();
+    } else if let Cow::Owned(redacted) = call.tenant.redactor.scan(&record.body) {
+        record.body = redacted;
+    }
+}
+
+/// Whether [`Line::get`] answers the key without producer text from the line itself.
+pub fn is_built_in(key: &str) -> bool {
+    matches!(key, "service" | "severity" | "environment")
+}
+
+impl Line<'_> {
+    /// The value is still to be redacted.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let record = self.log.record;
+        match key {
+            "service" => Some(&record.resource.service),
+            "severity" => self.log.severity().map(|severity| severity.name()),
+            "environment" => self.environment.of(&record.resource),
+            _ => record
+                .attributes
+                .get(key)
+                .or_else(|| self.log.fields().get(key))
+                .or_else(|| record.resource.attributes.get(key)),
+        }
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        let record = self.log.record;
+        let pairs = record.attributes.iter().chain(self.log.fields().iter()).chain(record.resource.attributes.iter());
+        pairs.map(|(key, _)| key)
+    }
+
+    /// A blank line, or a later line of a stack trace that was collected line by line. Its first line has the level.
+    pub(super) fn is_continuation(&self) -> bool {
+        let body = &self.log.record.body;
+        body.is_empty() || body.starts_with(char::is_whitespace) || body.starts_with("Caused by: ")
+    }
+}

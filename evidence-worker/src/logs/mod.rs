@@ -1,0 +1,9 @@
+//! Reading logs safely, for every tool that does.
+
+mod cursor;
+mod line;
+mod scan;
+
+pub use cursor::Cursor;
+pub use line::Line;
+pub use scan::LogScan;

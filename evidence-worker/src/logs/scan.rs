@@ -1,0 +1,144 @@
+//! Streams the lines that a selection matches, checked after redaction, and notes why there may be too few.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use exhibit_proto::{Failure, LogSelection, Reason, Window};
+use exhibit_telemetry::{Fingerprint, LogLine, LogQuery, LogRecord, LogSource, Order, Severity, TraceId};
+
+use super::line::{self, Line};
+use crate::{
+    absence::{self, KEY_SEARCH, UnseenKeys},
+    call::Call,
+    filters,
+    meter::Meter,
+};
+
+pub struct LogScan<'a> {
+    pub selection: &'a LogSelection,
+    /// Keys that the visitor reads, beside those of the filters.
+    pub keys: &'a [&'a str],
+    /// Whether the visitor reads the body or the attributes.
+    pub reads_text: bool,
+    pub order: Option<Order>,
+    pub wanted: Option<usize>,
+    /// The part of the call's window to read, if not all.
+    pub within: Option<Window>,
+}
+
+impl<'a> LogScan<'a> {
+    pub fn of(selection: &'a LogSelection) -> Self {
+        Self { selection, keys: &[], reads_text: true, order: None, wanted: None, within: None }
+    }
+
+    pub async fn run(
+        self,
+        call: &Call,
+        mut visit: impl FnMut(&Line<'_>) -> ControlFlow<()> + Send,
+    ) -> Result<(), Failure> {
+        let (query, fingerprint) = self.checked()?;
+        let source = call.logs()?;
+        let scope = call.scope_over(self.within.unwrap_or(call.required_window()?));
+        let keys = query.filters.iter().map(|filter| filter.key.as_str()).chain(self.keys.iter().copied());
+        let mut unseen = UnseenKeys::new(keys.filter(|key| !line::is_built_in(key)));
+        let reads_text = self.reads_text || query.contains.is_some() || fingerprint.is_some() || !unseen.is_empty();
+        let (mut meter, mut unrated, mut template) = (Meter::default(), 0, String::new());
+
+        let mut sink = |mut record: LogRecord| {
+            meter.read(1)?;
+            let too_low = |severity: Severity| query.min_severity.is_some_and(|least| severity < least);
+            if !scope.window.contains(record.time)
+                || record.severity.is_some_and(too_low)
+                || query.service.is_some_and(|service| service != record.resource.service)
+                || query.contains.is_some_and(|part| !record.body.contains(part))
+                || !scope.environment.admits(&record.resource)
+            {
+                return Continue(());
+            }
+            if reads_text {
+                line::conceal(call, &mut record);
+            }
+            let line =
+                Line { log: LogLine::new(&record, &call.tenant.sources.line_fields), environment: scope.environment };
+            let matches = query.contains.is_none_or(|part| record.body.contains(part))
+                && query.trace_id.is_none_or(|id| line.log.trace_id() == Some(id))
+                && query
+                    .filters
+                    .iter()
+                    .all(|filter| filters::holds(&call.tenant.redactor, filter, line.get(&filter.key)))
+                && fingerprint.is_none_or(|wanted| line.log.fingerprint(&mut template) == wanted);
+            if !matches {
+                return Continue(());
+            }
+            if query.min_severity.is_some() {
+                let severity = line.log.severity();
+                unrated += usize::from(severity.is_none() && !line.is_continuation());
+                if severity.is_none_or(too_low) {
+                    return Continue(());
+                }
+            }
+            unseen.look(|key| line.get(key).is_some());
+            meter.matched(scope.environment, &record.resource, record.time);
+            visit(&line)
+        };
+        let scanned = source.scan_logs(scope, query, &mut sink).await?;
+
+        if meter.finish(call, scanned, "lines") == 0 {
+            absence::check_names(call, source, "logs", query.service).await?;
+        }
+        if unrated > 0 {
+            let detail = format!(
+                "{unrated} lines state no severity and were left out. Read them with query_logs, without min_severity."
+            );
+            call.gap(Reason::UnknownSeverity, detail);
+        }
+        search_keys(call, source, query.service, unseen).await
+    }
+
+    fn checked(&self) -> Result<(LogQuery<'a>, Option<Fingerprint>), Failure> {
+        let selection = self.selection;
+        filters::check(&selection.filters)?;
+        let invalid = |message: &str| Failure::invalid_arguments(message);
+        let severity = |number| Severity::from_number(number).ok_or_else(|| invalid("min_severity is no severity."));
+        let trace_id = |hex| TraceId::parse(hex).ok_or_else(|| invalid(crate::spans::TRACE_ID_FORM));
+        let fingerprint = selection.fingerprint.as_deref().map(str::parse).transpose();
+        let query = LogQuery {
+            service: selection.service.as_deref(),
+            min_severity: selection.min_severity.map(severity).transpose()?,
+            contains: selection.contains.as_deref(),
+            trace_id: selection.trace_id.as_deref().map(trace_id).transpose()?,
+            filters: &selection.filters,
+            order: self.order,
+            wanted: self.wanted,
+        };
+        let form = "fingerprint must be 16 hex digits, as get_service_error_log_summary gives it.";
+        Ok((query, fingerprint.map_err(|_| invalid(form))?))
+    }
+}
+
+/// Looks for keys on lines that did not match, to tell a mistyped key from a value that never occurs.
+async fn search_keys(
+    call: &Call,
+    source: &dyn LogSource,
+    service: Option<&str>,
+    mut unseen: UnseenKeys<'_>,
+) -> Result<(), Failure> {
+    if unseen.is_empty() {
+        return Ok(());
+    }
+    let (scope, mut searched) = (call.scope()?, 0);
+    let mut sink = |mut record: LogRecord| {
+        line::conceal(call, &mut record);
+        let line =
+            Line { log: LogLine::new(&record, &call.tenant.sources.line_fields), environment: scope.environment };
+        unseen.look(|key| line.get(key).is_some());
+        unseen.offer(line.keys());
+        searched += 1;
+        if unseen.is_empty() || searched >= KEY_SEARCH { Break(()) } else { Continue(()) }
+    };
+    let query = LogQuery { service, order: Some(Order::Newest), ..LogQuery::default() };
+    call.take(source.scan_logs(scope, query, &mut sink).await?);
+    if searched > 0 {
+        unseen.report(call, "lines");
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! Connects a tenant to the sources that its config names.
+
+mod connected;
+
+pub use connected::Connected;
+use exhibit_telemetry::{LineFields, LogSource, TraceSource};
+
+use crate::tenant::SetupError;
+
+#[derive(Default)]
+pub struct Sources {
+    pub logs: Option<Connected<dyn LogSource>>,
+    pub line_fields: LineFields,
+    pub traces: Option<Connected<dyn TraceSource>>,
+}
+
+impl Sources {
+    /// Makes no request, so that a backend that is down never keeps a worker from starting.
+    pub async fn connect(tenant: &exhibit_config::Tenant) -> Result<Self, SetupError> {
+        let fields = tenant.logs.as_ref().map(|logs| logs.fields.clone()).unwrap_or_default();
+        let line_fields = LineFields { message: fields.message, severity: fields.severity, trace_id: fields.trace_id };
+        Ok(Self { line_fields, ..Self::default() })
+    }
+
+    /// Every telemetry source, as the part that they have in common.
+    pub fn telemetry(&self) -> impl Iterator<Item = Connected<dyn exhibit_telemetry::Source>> {
+        let logs = self.logs.as_ref().map(|logs| logs.erased(logs.source.clone()));
+        let traces = self.traces.as_ref().map(|traces| traces.erased(traces.source.clone()));
+        [logs, traces].into_iter().flatten()
+    }
+}

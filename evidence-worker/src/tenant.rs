@@ -1,0 +1,39 @@
+//! What a worker holds for one tenant.
+
+use std::{sync::Arc, time::Duration};
+
+use exhibit_proto::{Code, Failure};
+use exhibit_redact::Redactor;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::sources::Sources;
+
+pub type SetupError = Box<dyn std::error::Error + Send + Sync>;
+
+pub struct Tenant {
+    pub name: String,
+    pub config: Arc<exhibit_config::Tenant>,
+    pub redactor: Redactor,
+    pub sources: Sources,
+    slots: Semaphore,
+}
+
+impl Tenant {
+    pub async fn new(name: &str, config: &Arc<exhibit_config::Tenant>) -> Result<Arc<Self>, SetupError> {
+        Ok(Arc::new(Self {
+            name: name.to_owned(),
+            config: Arc::clone(config),
+            redactor: Redactor::new(&config.redact.patterns)?,
+            sources: Sources::connect(config).await?,
+            slots: Semaphore::new(config.limits.concurrency as usize),
+        }))
+    }
+
+    /// Each gateway limits the tenant too, but several of them share this worker.
+    pub fn take_slot(&self) -> Result<SemaphorePermit<'_>, Failure> {
+        self.slots.try_acquire().map_err(|_| {
+            Failure::new(Code::Overloaded, "This tenant has too many calls running. Wait a moment and try again.")
+                .retry_after(Duration::from_secs(1))
+        })
+    }
+}
