@@ -1,7 +1,19 @@
 //! The tools: a file each, and a line in [`all`].
 
+mod aggregate_logs;
+mod aggregate_spans;
+mod get_genai_reliability;
 mod get_readiness;
+mod get_service_error_log_summary;
+mod get_service_genai_reliability;
+mod get_service_graph;
+mod get_service_graph_neighborhood;
+mod get_service_red_metrics;
+mod get_service_spans;
+mod get_trace;
+mod list_services;
 mod query_logs;
+mod search_traces;
 
 /// What a tool's file needs.
 pub mod prelude {
@@ -25,7 +37,19 @@ pub(crate) fn all() -> Vec<Entry> {
         entry::<get_readiness::GetReadiness>(),
 
         // telemetry
+        entry::<list_services::ListServices>(),
+        entry::<aggregate_logs::AggregateLogs>(),
+        entry::<aggregate_spans::AggregateSpans>(),
         entry::<query_logs::QueryLogs>(),
+        entry::<search_traces::SearchTraces>(),
+        entry::<get_trace::GetTrace>(),
+        entry::<get_service_red_metrics::GetServiceRedMetrics>(),
+        entry::<get_service_error_log_summary::GetServiceErrorLogSummary>(),
+        entry::<get_service_spans::GetServiceSpans>(),
+        entry::<get_service_graph::GetServiceGraph>(),
+        entry::<get_service_graph_neighborhood::GetServiceGraphNeighborhood>(),
+        entry::<get_genai_reliability::GetGenAiReliability>(),
+        entry::<get_service_genai_reliability::GetServiceGenAiReliability>(),
 
         // operations
 
