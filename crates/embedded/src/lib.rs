@@ -1,1 +1,22 @@
 //! The embedded telemetry store and its OTLP receiver.
+//!
+//! A tenant has one SQLite file. What arrives is packed into blocks by service and time, and belongs to the generation
+//! that is open at that moment. Retention and the size limit evict whole generations, oldest first.
+
+mod blocks;
+pub mod demo;
+mod error;
+mod generation;
+mod ingest;
+pub mod otlp;
+pub mod receiver;
+mod retention;
+mod schema;
+mod sources;
+mod store;
+mod writer;
+
+pub use error::Error;
+pub use ingest::Rejected;
+pub use sources::{Logs, Traces};
+pub use store::Store;

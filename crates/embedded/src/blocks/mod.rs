@@ -1,0 +1,56 @@
+//! Spans and log records, packed into blocks. A row costs microseconds to read, and a record in a block a tenth of one.
+//!
+//! A block holds records of one signal and service, from one slot of event time.
+
+mod batch;
+mod codec;
+mod compact;
+mod pack;
+mod record;
+mod scan;
+mod traces;
+
+pub(crate) use batch::{Batch, Key};
+pub(crate) use codec::Selection;
+pub(crate) use compact::compact;
+use exhibit_proto::NANOS_PER_SECOND;
+pub(crate) use record::{ERROR_RANK, Record};
+pub(crate) use scan::{Scan, services};
+use sqlx::SqliteConnection;
+pub(crate) use traces::{TraceSet, extent, whole_traces};
+
+use crate::Error;
+
+/// No block crosses a multiple of this, which bounds how far past a window's end the index is read.
+const SLOT: i64 = 600 * NANOS_PER_SECOND;
+
+/// Deletes a generation's blocks and index entries. Returns the ranges of event time that they covered.
+pub(crate) async fn evict(db: &mut SqliteConnection, generation: i64) -> Result<Vec<(i64, i64)>, Error> {
+    let query = "SELECT min(min_time), max(max_time) FROM blocks WHERE generation = ? GROUP BY max_time / ?";
+    let ranges: Vec<(i64, i64)> = sqlx::query_as(query).bind(generation).bind(SLOT).fetch_all(&mut *db).await?;
+    for &(first, last) in &ranges {
+        let delete = sqlx::query("DELETE FROM seen WHERE time BETWEEN ? AND ? AND generation = ?");
+        delete.bind(first).bind(last).bind(generation).execute(&mut *db).await?;
+    }
+    for delete in ["DELETE FROM blocks WHERE generation = ?", "DELETE FROM trace_times WHERE generation = ?"] {
+        sqlx::query(delete).bind(generation).execute(&mut *db).await?;
+    }
+    Ok(ranges)
+}
+
+/// Many numbers as one parameter, for `json_each`.
+fn json_list(numbers: impl IntoIterator<Item = i64>) -> String {
+    serde_json::Value::from_iter(numbers).to_string()
+}
+
+/// Many pairs as one parameter. `json_each` gives them as `key` and `value`, and keeps repeated keys.
+fn json_pairs(pairs: impl IntoIterator<Item = (i64, i64)>) -> String {
+    let (mut text, mut digits) = (String::from("{"), itoa::Buffer::new());
+    for (key, value) in pairs {
+        text += if text.len() == 1 { "\"" } else { ",\"" };
+        text += digits.format(key);
+        text += "\":";
+        text += digits.format(value);
+    }
+    text + "}"
+}

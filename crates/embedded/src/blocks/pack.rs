@@ -1,0 +1,82 @@
+//! Sorts records into blocks, and inserts those.
+
+use sqlx::SqliteConnection;
+
+use super::{Record, SLOT, codec, traces};
+use crate::{Error, otlp::MAX_REQUEST_BYTES};
+
+/// A block is full at this weight: about a thousand records with ten attributes.
+const FULL: usize = 384 << 10;
+/// What a record weighs beside its text.
+const RECORD_WEIGHT: usize = 128;
+/// Each block repeats its resources, so records scattered in time could multiply a large one without end.
+const MAX_PACKED_BYTES: usize = 4 * MAX_REQUEST_BYTES;
+
+pub(super) struct Block {
+    signal: i64,
+    service: String,
+    min_time: i64,
+    max_time: i64,
+    max_rank: u8,
+    /// Its weight if that is small enough for it to be merged later, else 0.
+    pub loose: usize,
+    traces: Vec<u8>,
+    data: Vec<u8>,
+}
+
+pub(super) fn pack<'a, R: Record>(records: impl Iterator<Item = &'a R>) -> Result<Vec<Block>, Error> {
+    let mut cells: foldhash::HashMap<_, Vec<&R>> = Default::default();
+    for record in records {
+        cells.entry((record.resource().service.as_str(), record.time() / SLOT)).or_default().push(record);
+    }
+    let (mut blocks, mut packed) = (Vec::new(), 0);
+    for mut cell in cells.into_values() {
+        cell.sort_by_key(|record| record.time());
+        let (mut from, mut weight) = (0, 0);
+        for (at, record) in cell.iter().enumerate() {
+            weight += RECORD_WEIGHT + record.weight();
+            if weight >= FULL || at + 1 == cell.len() {
+                let bytes = codec::encode(&cell[from..=at]);
+                packed += bytes.len();
+                if packed > MAX_PACKED_BYTES {
+                    return Err(Error::TooLarge(format!("{} MiB once it is laid out by time", MAX_PACKED_BYTES >> 20)));
+                }
+                blocks.push(Block::new(&cell[from..=at], weight, &bytes));
+                (from, weight) = (at + 1, 0);
+            }
+        }
+    }
+    Ok(blocks)
+}
+
+impl Block {
+    /// `records` are in order of time, and there is at least one.
+    fn new<R: Record>(records: &[&R], weight: usize, bytes: &[u8]) -> Self {
+        Self {
+            signal: R::SIGNAL,
+            service: records[0].resource().service.clone(),
+            min_time: records[0].time(),
+            max_time: records[records.len() - 1].time(),
+            max_rank: records.iter().map(|record| record.rank()).max().unwrap_or_default(),
+            loose: if weight < FULL / 6 { weight } else { 0 },
+            traces: traces::tags(records.iter().filter_map(|record| record.trace())),
+            data: lz4_flex::block::compress_prepend_size(bytes),
+        }
+    }
+}
+
+pub(super) async fn insert(db: &mut SqliteConnection, generation: i64, mut blocks: &[Block]) -> Result<(), Error> {
+    // A statement costs far more than a row. Powers of two keep the number of prepared statements small.
+    while let Some(rows) = blocks.len().min(64).checked_ilog2().and_then(|power| blocks.split_off(..1 << power)) {
+        let mut insert = sqlx::QueryBuilder::new(
+            "INSERT INTO blocks (generation, signal, service, min_time, max_time, max_rank, loose, traces, data) ",
+        );
+        insert.push_values(rows, |mut row, block| {
+            row.push_bind(generation).push_bind(block.signal).push_bind(&block.service);
+            row.push_bind(block.min_time).push_bind(block.max_time).push_bind(block.max_rank);
+            row.push_bind(block.loose as i64).push_bind(&block.traces).push_bind(&block.data);
+        });
+        insert.build().execute(&mut *db).await?;
+    }
+    Ok(())
+}

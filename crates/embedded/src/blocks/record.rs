@@ -1,0 +1,145 @@
+//! How each kind of record is laid out in a block.
+
+use std::sync::Arc;
+
+use exhibit_telemetry::{
+    Attributes, LogRecord, Resource, Severity, Span, SpanEvent, SpanId, SpanKind, SpanStatus, TraceId,
+};
+
+use super::codec::{Head, Reader, Writer};
+
+/// The rank of a failed span.
+pub(crate) const ERROR_RANK: u8 = SpanStatus::Error as u8;
+
+pub(crate) trait Record: Sized + Send + Sync + 'static {
+    const SIGNAL: i64;
+    /// Whether its traces are found by id alone, with no window.
+    const INDEXED_BY_TRACE: bool;
+
+    fn time(&self) -> i64;
+    fn resource(&self) -> &Arc<Resource>;
+    fn trace(&self) -> Option<TraceId>;
+    /// How grave it is. A scan can skip records and blocks below a rank.
+    fn rank(&self) -> u8;
+    /// About how many bytes it holds.
+    fn weight(&self) -> usize;
+    /// Writes what the [`Head`] does not hold.
+    fn write<'a>(&'a self, out: &mut Writer<'a>);
+    fn read(head: Head, input: &mut Reader) -> Option<Self>;
+}
+
+fn weigh(attributes: &Attributes) -> usize {
+    attributes.iter().map(|(key, value)| key.len() + value.len() + 2).sum()
+}
+
+impl Record for Span {
+    const SIGNAL: i64 = 1;
+    const INDEXED_BY_TRACE: bool = true;
+
+    fn time(&self) -> i64 {
+        self.start
+    }
+
+    fn resource(&self) -> &Arc<Resource> {
+        &self.resource
+    }
+
+    fn trace(&self) -> Option<TraceId> {
+        Some(self.trace_id)
+    }
+
+    fn rank(&self) -> u8 {
+        self.status as u8
+    }
+
+    fn weight(&self) -> usize {
+        let events: usize = self.events.iter().map(|event| event.name.len() + weigh(&event.attributes)).sum();
+        self.name.len() + self.status_message.len() + weigh(&self.attributes) + events
+    }
+
+    fn write<'a>(&'a self, out: &mut Writer<'a>) {
+        out.id(Some(self.span_id));
+        out.id(self.parent_id);
+        out.text(&self.name);
+        out.number(self.kind as u64);
+        out.number(self.duration as u64);
+        out.attributes(&self.attributes);
+        out.text(&self.status_message);
+        out.number(self.events.len() as u64);
+        for event in &self.events {
+            out.number(event.time.wrapping_sub(self.start) as u64);
+            out.text(&event.name);
+            out.attributes(&event.attributes);
+        }
+    }
+
+    fn read(head: Head, input: &mut Reader) -> Option<Self> {
+        let mut span = Self {
+            trace_id: head.trace?,
+            resource: head.resource,
+            start: head.time,
+            status: SpanStatus::from_repr(head.rank.into())?,
+            span_id: input.id()??,
+            parent_id: input.id()?,
+            name: input.text()?.to_owned(),
+            kind: SpanKind::from_repr(input.number()? as i32)?,
+            duration: input.number()? as i64,
+            attributes: input.attributes()?,
+            status_message: String::new(),
+            events: Vec::new(),
+        };
+        if input.wants_all() {
+            span.status_message = input.text()?.to_owned();
+            for _ in 0..input.number()? {
+                let time = span.start.wrapping_add(input.number()? as i64);
+                span.events.push(SpanEvent { time, name: input.text()?.to_owned(), attributes: input.attributes()? });
+            }
+        }
+        Some(span)
+    }
+}
+
+impl Record for LogRecord {
+    const SIGNAL: i64 = 2;
+    const INDEXED_BY_TRACE: bool = false;
+
+    fn time(&self) -> i64 {
+        self.time
+    }
+
+    fn resource(&self) -> &Arc<Resource> {
+        &self.resource
+    }
+
+    fn trace(&self) -> Option<TraceId> {
+        self.trace_id
+    }
+
+    /// A line of unknown severity ranks above all, so that no scan skips it.
+    fn rank(&self) -> u8 {
+        self.severity.map_or(u8::MAX, Severity::number)
+    }
+
+    fn weight(&self) -> usize {
+        self.body.len() + weigh(&self.attributes)
+    }
+
+    fn write<'a>(&'a self, out: &mut Writer<'a>) {
+        out.id(self.span_id);
+        out.text(&self.body);
+        out.attributes(&self.attributes);
+    }
+
+    fn read(head: Head, input: &mut Reader) -> Option<Self> {
+        let span_id: Option<SpanId> = input.id()?;
+        Some(Self {
+            time: head.time,
+            resource: head.resource,
+            severity: Severity::from_number(head.rank),
+            trace_id: head.trace,
+            span_id,
+            body: input.text()?.to_owned(),
+            attributes: input.attributes()?,
+        })
+    }
+}

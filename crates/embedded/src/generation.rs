@@ -1,0 +1,83 @@
+//! Generations: the spells of arrival that are indexed, compacted and evicted as one.
+
+use std::time::Duration;
+
+use exhibit_config::EmbeddedStore;
+use sqlx::SqliteConnection;
+
+use crate::{Error, blocks, schema::PAGE_BYTES};
+
+/// Eviction takes away about this fraction of a limit at a time, or less.
+const SHARE: u32 = 16;
+const MAX_BYTES: u64 = 16 << 20;
+const MAX_AGE: Duration = Duration::from_secs(3600);
+/// More would make each commit rewrite more pages of the trace index; fewer would give a lookup more places to look.
+const MAX_TRACE_ENTRIES: i64 = 32_768;
+/// The most small blocks that a query meets before they are merged.
+const MAX_LOOSE_BLOCKS: i64 = 512;
+
+pub(crate) fn longest(limits: EmbeddedStore) -> Duration {
+    MAX_AGE.min(limits.retention / SHARE)
+}
+
+pub(crate) fn largest(limits: EmbeddedStore) -> i64 {
+    MAX_BYTES.min(limits.max_size / u64::from(SHARE)) as i64
+}
+
+/// The bytes of the file that hold data.
+pub(crate) async fn used_bytes(db: &mut SqliteConnection) -> Result<i64, Error> {
+    let query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count";
+    let pages: i64 = sqlx::query_scalar(query).fetch_one(db).await?;
+    Ok(pages * i64::from(PAGE_BYTES))
+}
+
+/// The generation that a transaction adds to.
+pub(crate) struct Open {
+    pub id: i64,
+    is_new: bool,
+    arrival: i64,
+    used_before: i64,
+}
+
+impl Open {
+    /// The newest generation, or a new one if that is full or old.
+    pub async fn at(db: &mut SqliteConnection, arrival: i64, limits: EmbeddedStore) -> Result<Self, Error> {
+        let newest: Option<(i64, bool)> = sqlx::query_as(
+            "SELECT id, first_arrival > ? AND bytes < ? AND trace_entries < ? FROM generations ORDER BY id DESC LIMIT 1",
+        )
+        .bind(arrival - longest(limits).as_nanos() as i64)
+        .bind(largest(limits))
+        .bind(MAX_TRACE_ENTRIES)
+        .fetch_optional(&mut *db)
+        .await?;
+        let (id, is_new) = match newest {
+            Some((id, true)) => (id, false),
+            _ => {
+                if let Some((closed, _)) = newest {
+                    blocks::compact(db, closed).await?;
+                }
+                let insert = sqlx::query("INSERT INTO generations (first_arrival, last_arrival) VALUES (?1, ?1)");
+                (insert.bind(arrival).execute(&mut *db).await?.last_insert_rowid(), true)
+            }
+        };
+        Ok(Self { id, is_new, arrival, used_before: used_bytes(db).await? })
+    }
+
+    /// Books what the transaction added. Returns whether it began or filled the generation.
+    pub async fn account(self, db: &mut SqliteConnection, limits: EmbeddedStore) -> Result<bool, Error> {
+        let due = sqlx::query("UPDATE generations SET loose_blocks = 0 WHERE id = ? AND loose_blocks >= ?");
+        if due.bind(self.id).bind(MAX_LOOSE_BLOCKS).execute(&mut *db).await?.rows_affected() > 0 {
+            blocks::compact(db, self.id).await?;
+        }
+        let added = used_bytes(db).await? - self.used_before;
+        let bytes: Vec<i64> = sqlx::query_scalar(
+            "UPDATE generations SET bytes = bytes + ?, last_arrival = max(last_arrival, ?) WHERE id = ? RETURNING bytes",
+        )
+        .bind(added)
+        .bind(self.arrival)
+        .bind(self.id)
+        .fetch_all(db)
+        .await?;
+        Ok(self.is_new || bytes.iter().any(|&bytes| bytes >= largest(limits)))
+    }
+}

@@ -1,0 +1,119 @@
+//! From an export request to a durable write.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use exhibit_proto::{NANOS_PER_MILLI, now_nanos};
+use exhibit_telemetry::{LineFields, LogLine, LogRecord, Resource, Span, otlp as records};
+use opentelemetry_proto::tonic::{
+    collector::{logs::v1::ExportLogsServiceRequest, trace::v1::ExportTraceServiceRequest},
+    logs::v1::ResourceLogs,
+};
+use prost::Message;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::{
+    Error, Store,
+    blocks::{Batch, Key},
+    otlp::{self, PartialSuccess, Signal},
+    writer::Write,
+};
+
+const MAX_SERVICE_NAME_BYTES: usize = 1024;
+const LONG_SERVICE_NAME: &str = "a service name is longer than 1024 bytes";
+
+/// The records of a request that were not stored, by cause.
+#[derive(Debug, Default, PartialEq)]
+pub struct Rejected(BTreeMap<&'static str, usize>);
+
+impl Rejected {
+    pub(crate) fn add(&mut self, count: usize, why: &'static str) {
+        if count > 0 {
+            *self.0.entry(why).or_default() += count;
+        }
+    }
+
+    pub fn partial_success(&self) -> Option<PartialSuccess> {
+        let causes: Vec<_> = self.0.iter().map(|(why, count)| format!("{count} rejected: {why}")).collect();
+        let rejected = self.0.values().sum::<usize>() as i64;
+        (rejected > 0).then(|| PartialSuccess { rejected, message: causes.join("; ") })
+    }
+}
+
+impl Store {
+    /// Stores a protobuf export request, all of it or none, apart from the records that it reports as rejected.
+    /// When this returns they are on disk.
+    pub async fn ingest(&self, signal: Signal, request: Vec<u8>) -> Result<Rejected, Error> {
+        let (change, rejected) = tokio::task::spawn_blocking(move || prepare(signal, request)).await??;
+        self.write(change).await?;
+        Ok(rejected)
+    }
+}
+
+fn prepare(signal: Signal, request: Vec<u8>) -> Result<(Box<dyn Write>, Rejected), Error> {
+    let mut rejected = Rejected::default();
+    let change: Box<dyn Write> = match signal {
+        Signal::Traces => Box::new(spans(otlp::decode(signal, request)?, &mut rejected)?),
+        Signal::Logs => Box::new(logs(otlp::decode(signal, request)?, &mut rejected)?),
+        // metrics: Box::new(crate::metrics::prepare(otlp::decode(signal, request)?, &mut rejected))
+        Signal::Metrics => return Err(Error::Invalid("this store takes only spans and logs".into())),
+    };
+    Ok((change, rejected))
+}
+
+fn spans(request: ExportTraceServiceRequest, rejected: &mut Rejected) -> Result<Batch<Span>, Error> {
+    let (mut kept, mut keys) = (Vec::new(), foldhash::HashSet::default());
+    for group in request.resource_spans {
+        let resource = records::resource(group.resource.as_ref());
+        for span in group.scope_spans.into_iter().flat_map(|scope| scope.spans) {
+            match checked(&resource).and_then(|resource| records::span(resource, span)) {
+                Ok(span) => {
+                    let key = span_key(&span);
+                    kept.extend(keys.insert(key).then_some((span, Some(key))));
+                }
+                Err(why) => rejected.add(1, why),
+            }
+        }
+    }
+    Batch::new(kept)
+}
+
+/// The service and start count too, since Zipkin gives both sides of a call one span id.
+fn span_key(span: &Span) -> Key {
+    let trace = xxh3_64_with_seed(&span.trace_id.0.to_le_bytes(), span.span_id.0);
+    Key { time: span.start, hash: xxh3_64_with_seed(span.service().as_bytes(), trace) as i64 }
+}
+
+fn logs(request: ExportLogsServiceRequest, rejected: &mut Rejected) -> Result<Batch<LogRecord>, Error> {
+    let (arrival, usual_fields) = (now_nanos(), LineFields::default());
+    let mut kept = Vec::new();
+    for group in request.resource_logs {
+        let (resource, key) = (records::resource(group.resource.as_ref()), log_key(&group));
+        for record in group.scope_logs.into_iter().flat_map(|scope| scope.log_records) {
+            if let Err(why) = checked(&resource) {
+                rejected.add(1, why);
+                continue;
+            }
+            // Read out of the body once, here, so that scans can skip by them.
+            let record = records::log(&resource, record, arrival);
+            let line = LogLine::new(&record, &usual_fields);
+            let (severity, trace_id) = (line.severity(), line.trace_id());
+            kept.push((LogRecord { severity, trace_id, ..record }, key));
+        }
+    }
+    Batch::new(kept)
+}
+
+/// Log records have no id, and equal lines are common. So a resource's records count as sent again only if all of
+/// them are the same as before, and their times are too particular for that to be chance.
+fn log_key(group: &ResourceLogs) -> Option<Key> {
+    let lines = group.scope_logs.iter().flat_map(|scope| &scope.log_records);
+    let times = lines.map(|line| records::time(line.time_unix_nano).or(records::time(line.observed_time_unix_nano)));
+    let times = times.collect::<Option<Vec<_>>>()?;
+    let first = *times.first()?;
+    let particular = times.iter().any(|&time| time != first || time % NANOS_PER_MILLI != 0);
+    particular.then(|| Key { time: first, hash: xxh3_64(&group.encode_to_vec()) as i64 })
+}
+
+fn checked(resource: &Arc<Resource>) -> Result<&Arc<Resource>, &'static str> {
+    (resource.service.len() <= MAX_SERVICE_NAME_BYTES).then_some(resource).ok_or(LONG_SERVICE_NAME)
+}

@@ -1,0 +1,114 @@
+//! OTLP/HTTP, as protobuf or JSON, plain or gzipped.
+
+use std::{io::Read, sync::Arc};
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::Request,
+    http::{HeaderMap, HeaderName, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use prost::Message;
+use serde_json::json;
+use tonic::Code;
+
+use super::{Keys, PATIENCE, Refusal, admit};
+use crate::{
+    Error,
+    otlp::{ExportReply, FailureReply, JsonRequests, MAX_REQUEST_BYTES, PROTOBUF, PartialSuccess, Signal},
+};
+
+const JSON: &str = "application/json";
+
+pub(super) async fn export(keys: Arc<dyn Keys>, signal: Signal, request: Request) -> Response {
+    let media_type = first_word(request.headers(), header::CONTENT_TYPE);
+    let is_protobuf = media_type == PROTOBUF || media_type == "application/protobuf";
+    let outcome = store(&*keys, signal, (is_protobuf || media_type == JSON).then_some(!is_protobuf), request).await;
+    let (status, body) = match outcome {
+        Ok(partial_success) if is_protobuf => (StatusCode::OK, ExportReply { partial_success }.encode_to_vec()),
+        Ok(None) => (StatusCode::OK, "{}".into()),
+        Ok(Some(PartialSuccess { rejected, message })) => {
+            let count = ["rejectedSpans", "rejectedLogRecords", "rejectedDataPoints"][signal as usize];
+            let reply = json!({"partialSuccess": {count: rejected.to_string(), "errorMessage": message}});
+            (StatusCode::OK, reply.to_string().into())
+        }
+        Err(Refusal { status, code, message }) => {
+            let reply = FailureReply { code: code.into(), message };
+            (status, if is_protobuf { reply.encode_to_vec() } else { json!(reply).to_string().into() })
+        }
+    };
+    (status, [(header::CONTENT_TYPE, if is_protobuf { PROTOBUF } else { JSON })], body).into_response()
+}
+
+/// A header's value in lower case, without parameters.
+fn first_word(headers: &HeaderMap, name: HeaderName) -> String {
+    let value = headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// `is_json` is `None` for a content type that is not OTLP's.
+async fn store(
+    keys: &dyn Keys,
+    signal: Signal,
+    is_json: Option<bool>,
+    request: Request,
+) -> Result<Option<PartialSuccess>, Refusal> {
+    let (parts, body) = request.into_parts();
+    let (store, _turn) = admit(keys, &parts.headers).await?;
+    let unsupported = |why| Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, Code::InvalidArgument, why);
+    let is_json =
+        is_json.ok_or_else(|| unsupported("Content-Type must be application/x-protobuf or application/json"))?;
+    let is_gzip = match first_word(&parts.headers, header::CONTENT_ENCODING).as_str() {
+        "" | "identity" => false,
+        "gzip" => true,
+        _ => return Err(unsupported("Content-Encoding must be gzip, or absent")),
+    };
+    let body = tokio::time::timeout(PATIENCE, read(body)).await.map_err(|_| Refusal::slow_body())??;
+    let decode = move || {
+        let body = if is_gzip { gunzip(&body)? } else { body.into() };
+        if is_json { from_json(signal, &body) } else { Ok(body) }
+    };
+    let request =
+        if is_gzip || is_json { tokio::task::spawn_blocking(decode).await.map_err(Error::from)?? } else { decode()? };
+    Ok(store.ingest(signal, request).await?.partial_success())
+}
+
+fn too_large() -> Error {
+    Error::TooLarge(format!("{} MiB", MAX_REQUEST_BYTES >> 20))
+}
+
+async fn read(body: Body) -> Result<Bytes, Error> {
+    if body.size_hint().lower() > MAX_REQUEST_BYTES as u64 {
+        return Err(too_large());
+    }
+    match Limited::new(body, MAX_REQUEST_BYTES).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(error) => Err(Error::Invalid(error.to_string())),
+    }
+}
+
+fn gunzip(body: &[u8]) -> Result<Vec<u8>, Error> {
+    let mut plain = Vec::new();
+    let mut reader = flate2::bufread::MultiGzDecoder::new(body).take(MAX_REQUEST_BYTES as u64 + 1);
+    reader.read_to_end(&mut plain).map_err(|error| Error::Invalid(format!("its gzip is damaged: {error}")))?;
+    if plain.len() > MAX_REQUEST_BYTES { Err(too_large()) } else { Ok(plain) }
+}
+
+/// Takes several documents as well as one, so that a file of JSON lines can be posted as it is.
+fn from_json(signal: Signal, body: &[u8]) -> Result<Vec<u8>, Error> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    // Encoded messages that follow each other are one message.
+    let mut request = Vec::new();
+    for document in serde_json::Deserializer::from_slice(body).into_iter::<JsonRequests>() {
+        for (found, part) in document.map_err(|error| Error::Invalid(error.to_string()))?.0 {
+            if found != signal && !part.is_empty() {
+                return Err(Error::Invalid(format!("it holds {}, which go to {}", found.records(), found.http_path())));
+            }
+            request.extend(part);
+        }
+    }
+    Ok(request)
+}

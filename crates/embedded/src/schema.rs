@@ -1,0 +1,99 @@
+//! The tables, and opening a file that other processes may be opening too.
+
+use std::{fs, os::unix::fs::DirBuilderExt, path::Path, time::Duration};
+
+use sqlx::{
+    Connection, SqliteConnection,
+    sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+};
+
+use crate::Error;
+
+/// The version of the tables and of the blocks in them.
+const FORMAT: i64 = 1;
+pub(crate) const PAGE_BYTES: u32 = 8192;
+
+const TABLES: &str = "
+CREATE TABLE IF NOT EXISTS generations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    first_arrival INTEGER NOT NULL,
+    last_arrival INTEGER NOT NULL,
+    bytes INTEGER NOT NULL DEFAULT 0,
+    trace_entries INTEGER NOT NULL DEFAULT 0,
+    loose_blocks INTEGER NOT NULL DEFAULT 0 -- added since the last compaction
+);
+
+CREATE TABLE IF NOT EXISTS blocks (
+    id INTEGER PRIMARY KEY,
+    generation INTEGER NOT NULL,
+    signal INTEGER NOT NULL,
+    service TEXT NOT NULL,
+    min_time INTEGER NOT NULL,
+    max_time INTEGER NOT NULL,
+    max_rank INTEGER NOT NULL,
+    loose INTEGER NOT NULL, -- its weight, if it is small enough to merge; else 0
+    traces BLOB NOT NULL,   -- before data, so that it is read without it
+    data BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS blocks_by_time ON blocks (signal, max_time, min_time, max_rank, service);
+CREATE INDEX IF NOT EXISTS blocks_by_generation ON blocks (generation, loose);
+
+-- The seconds in which a trace has spans. Trace ids are random, so the generation comes first: a write then touches
+-- a few pages however large the store is.
+CREATE TABLE IF NOT EXISTS trace_times (
+    generation INTEGER, trace INTEGER, second INTEGER, PRIMARY KEY (generation, trace, second)
+) WITHOUT ROWID;
+
+-- What has been stored, to tell when it is sent again. Time comes first for the same reason.
+CREATE TABLE IF NOT EXISTS seen (
+    time INTEGER, hash INTEGER, generation INTEGER NOT NULL, PRIMARY KEY (time, hash)
+) WITHOUT ROWID;
+
+-- The event times that have been evicted. Those dated in the future have a row of their own, or one wrong clock
+-- would put every window outside retention.
+CREATE TABLE IF NOT EXISTS evicted (future INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
+";
+
+/// Each signal's tables. metrics: add yours.
+const SCHEMAS: &[&str] = &[TABLES];
+
+pub(crate) fn options(file: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new().filename(file).busy_timeout(Duration::from_secs(20))
+}
+
+/// The connection that writes, to a file that has all its tables.
+pub(crate) async fn open(file: &Path) -> Result<SqliteConnection, Error> {
+    // SQLite does not wait for another process that is switching a new file to WAL; it fails.
+    let folder = file.parent().unwrap_or(Path::new(".")).to_owned();
+    let _lock = tokio::task::spawn_blocking(move || lock(&folder)).await??;
+
+    let options = options(file)
+        .create_if_missing(true)
+        .page_size(PAGE_BYTES)
+        .auto_vacuum(SqliteAutoVacuum::Incremental)
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("cache_size", "-8192");
+    let mut db = SqliteConnection::connect_with(&options).await?;
+    let mut tx = db.begin_with("BEGIN IMMEDIATE").await?;
+    let format: i64 = sqlx::query_scalar("PRAGMA user_version").fetch_one(&mut *tx).await?;
+    if format > FORMAT {
+        return Err(Error::NewerFormat(format));
+    }
+    for &schema in SCHEMAS {
+        sqlx::raw_sql(schema).execute(&mut *tx).await?;
+    }
+    if format < FORMAT {
+        sqlx::raw_sql(sqlx::AssertSqlSafe(format!("PRAGMA user_version = {FORMAT}"))).execute(&mut *tx).await?;
+    }
+    tx.commit().await?;
+    Ok(db)
+}
+
+fn lock(folder: &Path) -> std::io::Result<fs::File> {
+    // Telemetry is stored as it was sent, secrets and all.
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let handle = fs::File::open(folder)?;
+    handle.lock()?;
+    Ok(handle)
+}

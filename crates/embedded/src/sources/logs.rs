@@ -1,0 +1,50 @@
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use exhibit_proto::Failure;
+use exhibit_telemetry::{LogQuery, LogRecord, LogSource, Probe, Scanned, Scope, Severity, Sink, Source, SourceInfo};
+
+use super::{BACKEND, observed, selection};
+use crate::{
+    Store,
+    blocks::{Scan, Selection, TraceSet},
+};
+
+/// A tenant's log records.
+pub struct Logs(pub(crate) Store);
+
+#[async_trait]
+impl Source for Logs {
+    fn info(&self) -> SourceInfo {
+        SourceInfo { backend: BACKEND, blind_spots: None }
+    }
+
+    async fn probe(&self, scope: Scope<'_>) -> Result<Probe, Failure> {
+        super::probe::<LogRecord>(&self.0, scope, "logs").await
+    }
+
+    async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
+        super::services::<LogRecord>(&self.0, scope).await
+    }
+}
+
+#[async_trait]
+impl LogSource for Logs {
+    async fn scan_logs(&self, scope: Scope<'_>, query: LogQuery<'_>, sink: Sink<'_, LogRecord>) -> Scanned {
+        let trace = query.trace_id.map(|id| TraceSet::from_iter([id]));
+        let selection = Selection {
+            service: query.service,
+            min_rank: query.min_severity.map_or(0, Severity::number),
+            traces: trace.as_ref(),
+            ..selection(scope)
+        };
+        let mut db = self.0.snapshot().await?;
+        let mut scan = Scan::new(&mut db, selection, query.order).await?;
+        while let Some(records) = scan.next(&mut db, |_: &LogRecord| true).await? {
+            if records.into_iter().try_for_each(&mut *sink).is_break() {
+                break;
+            }
+        }
+        Ok(observed(&mut db, scope.window, ()).await?)
+    }
+}

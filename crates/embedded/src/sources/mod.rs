@@ -1,0 +1,41 @@
+//! The store as a source of logs and of traces.
+
+mod logs;
+mod traces;
+
+use std::collections::BTreeSet;
+
+use exhibit_proto::{Failure, Observed, Window};
+use exhibit_telemetry::{Probe, Scanned, Scope};
+pub use logs::Logs;
+use sqlx::SqliteConnection;
+pub use traces::Traces;
+
+use crate::{
+    Error, Store,
+    blocks::{self, Record, Selection},
+    retention,
+};
+
+pub(crate) const BACKEND: &str = "embedded";
+
+fn selection(scope: Scope) -> Selection {
+    Selection { window: scope.window, environment: Some(scope.environment), ..Selection::ALL }
+}
+
+/// What was read from `window`, with the gap that eviction may have left there.
+pub(crate) async fn observed<T>(db: &mut SqliteConnection, window: Window, value: T) -> Result<Observed<T>, Error> {
+    Ok(Observed { value, gaps: retention::gap(db, window).await?.into_iter().collect() })
+}
+
+async fn services<R: Record>(store: &Store, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
+    let mut db = store.snapshot().await?;
+    let services = blocks::services::<R>(&mut db, selection(scope)).await?;
+    Ok(observed(&mut db, scope.window, services).await?)
+}
+
+async fn probe<R: Record>(store: &Store, scope: Scope<'_>, records: &str) -> Result<Probe, Failure> {
+    let silent = services::<R>(store, scope).await?.value.is_empty();
+    let warning = silent.then(|| format!("No recent {records}. Point an OTLP exporter at the receiver."));
+    Ok(Probe { warning, capabilities: Vec::new() })
+}

@@ -1,0 +1,128 @@
+use std::{collections::BTreeSet, ops::ControlFlow};
+
+use async_trait::async_trait;
+use exhibit_proto::{Failure, NANOS_PER_SECOND, Window};
+use exhibit_telemetry::{
+    Detail, Order, Probe, Scanned, Scope, Sink, Source, SourceInfo, Span, SpanQuery, TraceId, TraceSource,
+};
+use foldhash::{HashMap, HashSet};
+use sqlx::SqliteConnection;
+
+use super::{BACKEND, observed, selection};
+use crate::{
+    Error, Store,
+    blocks::{self, ERROR_RANK, Scan, Selection, TraceSet},
+};
+
+/// Past this many looks into the trace index, traces are gathered from the window and `REACH` around it instead.
+const MAX_LOOKS: usize = 20_000;
+const REACH: i64 = 3600 * NANOS_PER_SECOND;
+/// Traces that are handed over newest first are held in memory, this many at most.
+const MAX_ROUND: usize = 4096;
+
+/// A tenant's spans.
+pub struct Traces(pub(crate) Store);
+
+#[async_trait]
+impl Source for Traces {
+    fn info(&self) -> SourceInfo {
+        let blind_spots = Some("Answers over many traces leave out spans more than an hour outside the window.");
+        SourceInfo { backend: BACKEND, blind_spots }
+    }
+
+    async fn probe(&self, scope: Scope<'_>) -> Result<Probe, Failure> {
+        super::probe::<Span>(&self.0, scope, "spans").await
+    }
+
+    async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
+        super::services::<Span>(&self.0, scope).await
+    }
+}
+
+#[async_trait]
+impl TraceSource for Traces {
+    async fn scan_spans(&self, scope: Scope<'_>, query: SpanQuery<'_>, sink: Sink<'_, Span>) -> Scanned {
+        let keys = keys(query);
+        let mut db = self.0.snapshot().await?;
+        let mut scan = Scan::new(&mut db, matching(scope, query, keys.as_deref()), None).await?;
+        while let Some(spans) = scan.next(&mut db, |span| query.admits(scope, span)).await? {
+            if spans.into_iter().try_for_each(&mut *sink).is_break() {
+                break;
+            }
+        }
+        Ok(observed(&mut db, scope.window, ()).await?)
+    }
+
+    async fn scan_traces(&self, scope: Scope<'_>, query: SpanQuery<'_>, sink: Sink<'_, Vec<Span>>) -> Scanned {
+        let mut db = self.0.snapshot().await?;
+        scan_traces(&mut db, scope, query, sink).await?;
+        Ok(observed(&mut db, scope.window, ()).await?)
+    }
+
+    async fn trace(&self, _: Scope<'_>, id: TraceId) -> Scanned<Vec<Span>> {
+        let trace = TraceSet::from_iter([id]);
+        let mut db = self.0.snapshot().await?;
+        let window = blocks::extent(&mut db, &trace, usize::MAX).await?.unwrap_or(Window::ALL);
+        let mut scan = Scan::new(&mut db, Selection { window, traces: Some(&trace), ..Selection::ALL }, None).await?;
+        let mut spans = Vec::new();
+        while let Some(more) = scan.next(&mut db, |_| true).await? {
+            spans.extend(more);
+        }
+        let looked_at = if spans.is_empty() { Window::ALL } else { window };
+        Ok(observed(&mut db, looked_at, spans).await?)
+    }
+}
+
+/// The attributes to read: those that the caller needs, and those that tell whether a span matches.
+fn keys(query: SpanQuery<'_>) -> Option<Vec<&str>> {
+    match query.detail {
+        Detail::All => None,
+        Detail::Keys(keys) => Some([keys, query.having_any].concat()),
+    }
+}
+
+fn matching<'a>(scope: Scope<'a>, query: SpanQuery<'a>, keys: Option<&'a [&'a str]>) -> Selection<'a> {
+    let min_rank = if query.errors_only { ERROR_RANK } else { 0 };
+    Selection { service: query.service, min_rank, keys, ..selection(scope) }
+}
+
+async fn scan_traces(
+    db: &mut SqliteConnection,
+    scope: Scope<'_>,
+    query: SpanQuery<'_>,
+    sink: Sink<'_, Vec<Span>>,
+) -> Result<(), Error> {
+    let keys = keys(query);
+    let order = query.wanted.map(|_| Order::Newest);
+    let mut scan = Scan::new(db, matching(scope, query, Some(query.having_any)), order).await?;
+    // With `wanted`, traces are gathered in growing rounds, since the sink may turn some of them down.
+    let mut round = query.wanted.map_or(usize::MAX, |wanted| wanted.clamp(1, MAX_ROUND - 1) + 1);
+    let (mut seen, mut found) = (HashSet::default(), Vec::new());
+    loop {
+        while found.len() < round
+            && let Some(spans) = scan.next(db, |span| query.admits(scope, span)).await?
+        {
+            found.extend(spans.iter().map(|span: &Span| span.trace_id).filter(|&id| seen.insert(id)));
+        }
+        if found.is_empty() {
+            return Ok(());
+        }
+        let ids: Vec<_> = found.drain(..round.min(found.len())).collect();
+        let traces = ids.iter().copied().collect();
+        let around = Window { start: scope.window.start - REACH, end: scope.window.end.saturating_add(REACH) };
+        let window = blocks::extent(db, &traces, MAX_LOOKS).await?.unwrap_or(around);
+        if order.is_none() {
+            return blocks::whole_traces(db, &traces, window, keys.as_deref(), sink).await.map(drop);
+        }
+        let mut whole = HashMap::default();
+        let mut hold = |spans: Vec<Span>| {
+            whole.insert(spans[0].trace_id, spans);
+            ControlFlow::Continue(())
+        };
+        let _ = blocks::whole_traces(db, &traces, window, keys.as_deref(), &mut hold).await?;
+        if ids.iter().filter_map(|id| whole.remove(id)).try_for_each(&mut *sink).is_break() {
+            return Ok(());
+        }
+        round = MAX_ROUND.min(4 * round);
+    }
+}
