@@ -39,7 +39,7 @@ pub struct Request<'a> {
     bearer: Option<String>,
     deadline: Instant,
     max_bytes: u64,
-    follows_redirect: bool,
+    follows_redirect: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 impl<'a> Request<'a> {
@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
             bearer: None,
             deadline: Instant::now() + Duration::from_secs(60),
             max_bytes: 2 << 20,
-            follows_redirect: false,
+            follows_redirect: None,
         }
     }
 
@@ -121,7 +121,12 @@ impl<'a> Request<'a> {
 
     /// Follows one redirect, with a GET. Another origin gets no credentials.
     pub fn follow_redirect(self) -> Self {
-        Self { follows_redirect: true, ..self }
+        self.follow_redirect_if(&|| true)
+    }
+
+    /// Asks `may_follow` when a redirect has come, so that a caller can count the hop. On false, that is the reply.
+    pub fn follow_redirect_if(self, may_follow: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { follows_redirect: Some(may_follow), ..self }
     }
 
     /// Any status is a [`Reply`]; see [`Reply::success`].
@@ -156,11 +161,13 @@ impl<'a> Request<'a> {
         }
         let slot = timeout_at(deadline.min(started + QUEUE), service.admission.enter()).await;
         let slot = slot.ok().flatten().ok_or_else(|| failure::busy(name))?;
-        let headers_for_redirect = follows_redirect.then(|| headers.clone());
+        let headers_for_redirect = follows_redirect.map(|may_follow| (may_follow, headers.clone()));
         let mut request = reqwest::Request::new(method, url);
         (*request.headers_mut(), *request.body_mut()) = (headers, body);
         let mut response = execute(name, &service.client, request, deadline).await?;
-        if let (Some(headers), 301..=303 | 307 | 308) = (headers_for_redirect, response.status().as_u16()) {
+        if let (Some((may_follow, headers)), 301..=303 | 307 | 308) = (headers_for_redirect, response.status().as_u16())
+            && may_follow()
+        {
             response = follow(service, &response, headers, deadline).await?;
         }
         Ok(Reply::new(name, response, slot, deadline, max_bytes))
