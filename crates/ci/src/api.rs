@@ -1,0 +1,113 @@
+//! A provider's API with its credential, and the few kinds of request that are made of it.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use exhibit_config::{Provider, ProviderKind};
+use exhibit_runtime::outbound::{Method, Request};
+use exhibit_runtime::{Outbound, Reply};
+use futures::stream::{self, StreamExt};
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::github::app::{App, Purpose};
+use crate::http::{self, Http};
+use crate::{Error, LogStream, PreparedWrite, Requests, Result, Tagged};
+
+pub(crate) const MAX_REPLY_BYTES: usize = 2 << 20;
+/// Longer than any call may last. The call's own deadline ends a download first.
+const DOWNLOAD_TIME: Duration = Duration::from_mins(10);
+
+pub(crate) struct Api {
+    pub http: Http,
+    /// Without one, `Outbound` sends the configured token or password.
+    app: Option<App>,
+}
+
+pub(crate) struct Listed<T> {
+    pub body: T,
+    pub etag: Option<String>,
+    /// The `Link` header names a next page.
+    pub has_next: bool,
+}
+
+impl<T> Listed<T> {
+    pub fn tagged(self) -> Tagged<T> {
+        Tagged { value: self.body, etag: self.etag }
+    }
+}
+
+impl Api {
+    pub fn new(provider: &Provider, repository: &str, purpose: Purpose) -> Self {
+        let name = match provider.kind {
+            ProviderKind::Github => "GitHub",
+            ProviderKind::Jenkins => "Jenkins",
+            ProviderKind::Bitbucket => "Bitbucket",
+        };
+        let app = provider.app.as_ref().map(|app| App::new(app, repository, purpose));
+        Self { http: Http::new(Outbound::new(name, &provider.connection)), app }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, url: Url, requests: &Requests) -> Result<T> {
+        Ok(self.get_page(url, requests).await?.body)
+    }
+
+    pub async fn get_page<T: DeserializeOwned>(&self, url: Url, requests: &Requests) -> Result<Listed<T>> {
+        self.get_if_changed(url, None, requests).await?.ok_or(Error::Refused { status: 304 })
+    }
+
+    pub async fn get_if_changed<T: DeserializeOwned>(
+        &self,
+        url: Url,
+        etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Listed<T>>> {
+        let mut request = self.request(Method::GET, &url, requests).await?.header("accept", "application/json");
+        if let Some(etag) = etag {
+            request = request.header("if-none-match", etag);
+        }
+        let reply = self.send(request, requests).await?;
+        if reply.status() == 304 {
+            return Ok(None);
+        }
+        let etag = reply.header("etag").map(str::to_owned);
+        let has_next = reply.header("link").is_some_and(|links| links.contains("rel=\"next\""));
+        Ok(Some(Listed { body: http::json(reply).await?, etag, has_next }))
+    }
+
+    /// A log or a diff, which may be behind one redirect.
+    pub async fn download(&self, url: Url, requests: &Requests) -> Result<LogStream> {
+        let out_of_requests = AtomicBool::new(false);
+        let may_follow = || requests.spend().inspect_err(|_| out_of_requests.store(true, Relaxed)).is_ok();
+        let request = self.request(Method::GET, &url, requests).await?;
+        let request = request.follow_redirect_if(&may_follow).max_bytes(u64::MAX).timeout(DOWNLOAD_TIME);
+        let reply = self.send(request, requests).await;
+        if out_of_requests.load(Relaxed) {
+            return Err(Error::RequestsSpent);
+        }
+        let next = |mut reply: Reply| async move { Ok(reply.chunk().await?.map(|chunk| (chunk, reply))) };
+        Ok(stream::try_unfold(reply?, next).boxed())
+    }
+
+    pub async fn prepare_post<'a>(&'a self, url: Url, requests: &'a Requests) -> Result<PreparedWrite<'a>> {
+        let request = self.request(Method::POST, &url, requests).await?.json(&serde_json::json!({}));
+        self.http.check_not_paused()?;
+        Ok(Box::pin(async move { self.send(request, requests).await.map(drop) }))
+    }
+
+    async fn request(&self, method: Method, url: &Url, requests: &Requests) -> Result<Request<'_>> {
+        let request = self.http.request(method, url);
+        Ok(match &self.app {
+            Some(app) => request.bearer(&app.token(&self.http, requests).await?),
+            None => request,
+        })
+    }
+
+    async fn send(&self, request: Request<'_>, requests: &Requests) -> Result<Reply> {
+        let reply = self.http.send(request, requests).await;
+        if let (Some(app), Err(Error::Unauthorized(401))) = (&self.app, &reply) {
+            app.forget().await;
+        }
+        reply
+    }
+}

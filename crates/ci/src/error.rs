@@ -1,0 +1,72 @@
+//! How a request to a provider can fail.
+
+use std::time::Duration;
+
+use exhibit_proto::{Code, Failure};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// No message here holds a credential, a URL or a provider's own words.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The caller's id or name has the wrong form.
+    #[error("{0}")]
+    Invalid(&'static str),
+    /// The allowlist refuses it.
+    #[error("{0}")]
+    Denied(&'static str),
+    #[error("The provider does not have it, or Exhibit's credential cannot see it.")]
+    NotFound,
+    #[error("The provider's rate limit is used up. Try again in {} s.", retry_after.as_secs_f64().ceil())]
+    RateLimited { retry_after: Duration },
+    #[error("The provider refused Exhibit's credential (HTTP {0}). The operator must check it and its permissions.")]
+    Unauthorized(u16),
+    #[error("The provider answered with a redirect. The repository may have moved: the operator must check its name.")]
+    Moved,
+    #[error("The provider answered HTTP {status}.")]
+    Refused { status: u16 },
+    #[error("The provider's reply is larger than 2 MiB. Ask for a smaller part.")]
+    TooLarge,
+    #[error("The provider's reply is not what its API describes (line {line}, column {column}).")]
+    Malformed { line: usize, column: usize },
+    #[error("The limit on provider requests was reached. Raise max_provider_requests where the tool has it.")]
+    RequestsSpent,
+    #[error("The provider's settings are wrong: {0}. The operator must correct them.")]
+    Setup(&'static str),
+    #[error("This repository has no {0}.")]
+    NotConfigured(&'static str),
+    /// The request did not complete.
+    #[error("{0}")]
+    Transport(Failure),
+}
+
+impl Error {
+    /// Keeps the position only, since the parser's message quotes the reply.
+    pub(crate) fn malformed(error: serde_json::Error) -> Self {
+        Self::Malformed { line: error.line(), column: error.column() }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        let failed = |reason| Failure::provider_failed(&message).with_reason(reason);
+        match error {
+            Error::Invalid(_) => Failure::invalid_arguments(message),
+            Error::Denied(_) => Failure::policy_denied(message),
+            Error::NotFound => failed("not_found"),
+            Error::RateLimited { retry_after } => {
+                Failure::new(Code::RateLimited, message).with_reason("provider").retry_after(retry_after)
+            }
+            Error::Unauthorized(_) => failed("unauthorized"),
+            Error::Moved => failed("moved"),
+            Error::Refused { status: 500.. } => failed("unavailable").retryable(),
+            Error::Refused { .. } => failed("refused"),
+            Error::Malformed { .. } => failed("malformed_reply"),
+            Error::Setup(_) => failed("misconfigured"),
+            Error::TooLarge | Error::RequestsSpent => Failure::bound_reached(message),
+            Error::NotConfigured(_) => Failure::new(Code::UnsupportedProvider, message).with_reason("not_configured"),
+            Error::Transport(failure) => failure,
+        }
+    }
+}

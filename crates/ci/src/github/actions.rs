@@ -1,0 +1,103 @@
+//! GitHub Actions.
+
+use async_trait::async_trait;
+use futures::{StreamExt, stream};
+
+use super::GitHub;
+use super::replies::{JobList, JobReply, RunList, RunReply};
+use crate::provider::{Ci, PreparedWrite};
+use crate::{Error, Job, Jobs, LogStream, Page, Requests, Result, Run, RunQuery, Tagged};
+
+const JOBS_PER_PAGE: usize = 100;
+const PAGES_AT_ONCE: usize = 4;
+
+#[async_trait]
+impl Ci for GitHub {
+    async fn page(
+        &self,
+        query: RunQuery<'_>,
+        page: u32,
+        etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Tagged<Page>>> {
+        // A workflow from elsewhere has no file here to ask by, so the caller picks it from the whole list.
+        let path = match query.workflow.filter(|name| is_workflow_file(name)) {
+            Some(file) => format!("actions/workflows/{file}/runs"),
+            None => "actions/runs".into(),
+        };
+        let (size, page) = (query.page_size.to_string(), page.to_string());
+        let mut pairs = vec![("per_page", &*size), ("page", &*page), ("exclude_pull_requests", "true")];
+        pairs.extend(query.branch.map(|branch| ("branch", branch)));
+        pairs.extend(query.prefer_green.then_some(("status", "success")));
+        let Some(reply) = self.api.get_if_changed::<RunList>(self.url(&path, &pairs), etag, requests).await? else {
+            return Ok(None);
+        };
+        let listed = reply.body.workflow_runs;
+        let runs = listed.items.into_iter().map(Run::from).collect();
+        Ok(Some(Tagged { value: Page::newest_first(runs, reply.has_next, listed.unreadable), etag: reply.etag }))
+    }
+
+    async fn run(
+        &self,
+        id: &str,
+        attempt: Option<u32>,
+        etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Tagged<Run>>> {
+        let id = numeric(id)?;
+        let path = match attempt {
+            Some(attempt) => format!("actions/runs/{id}/attempts/{attempt}"),
+            None => format!("actions/runs/{id}"),
+        };
+        let reply = self.api.get_if_changed::<RunReply>(self.url(&path, &[]), etag, requests).await?;
+        Ok(reply.map(|reply| reply.tagged().map(Run::from)))
+    }
+
+    async fn jobs(&self, run: &Run, requests: &Requests) -> Result<Jobs> {
+        let first = self.job_page(run, 1, requests).await?;
+        let total = first.total_count;
+        let mut jobs: Vec<Job> = first.jobs.items.into_iter().map(Job::from).collect();
+        let later = (2..=total.div_ceil(JOBS_PER_PAGE)).take(requests.left() as usize);
+        let mut pages = stream::iter(later).map(|page| self.job_page(run, page, requests)).buffered(PAGES_AT_ONCE);
+        while let Some(page) = pages.next().await {
+            match page {
+                Ok(page) => jobs.extend(page.jobs.items.into_iter().map(Job::from)),
+                Err(Error::RequestsSpent) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Jobs { cut: jobs.len() < total, jobs })
+    }
+
+    async fn job(&self, run: &Run, id: &str, requests: &Requests) -> Result<Job> {
+        let job: JobReply = self.api.get(self.url(&format!("actions/jobs/{}", numeric(id)?), &[]), requests).await?;
+        if job.run_id.to_string() != run.id {
+            return Err(Error::Denied("That job belongs to another run."));
+        }
+        Ok(job.into())
+    }
+
+    async fn log(&self, _run: &Run, job: &Job, requests: &Requests) -> Result<LogStream> {
+        self.api.download(self.url(&format!("actions/jobs/{}/logs", job.id), &[]), requests).await
+    }
+}
+
+impl GitHub {
+    async fn job_page(&self, run: &Run, page: usize, requests: &Requests) -> Result<JobList> {
+        let path = format!("actions/runs/{}/attempts/{}/jobs", run.id, run.attempt);
+        let url = self.url(&path, &[("per_page", &JOBS_PER_PAGE.to_string()), ("page", &page.to_string())]);
+        self.api.get(url, requests).await
+    }
+
+    pub async fn prepare_rerun<'a>(&'a self, run: &Run, requests: &'a Requests) -> Result<PreparedWrite<'a>> {
+        self.api.prepare_post(self.url(&format!("actions/runs/{}/rerun-failed-jobs", run.id), &[]), requests).await
+    }
+}
+
+fn is_workflow_file(name: &str) -> bool {
+    !name.contains('/') && (name.ends_with(".yml") || name.ends_with(".yaml"))
+}
+
+fn numeric(id: &str) -> Result<u64> {
+    id.parse().map_err(|_| Error::Invalid("GitHub's run and job ids are numbers, such as \"9001\"."))
+}

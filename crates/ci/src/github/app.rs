@@ -1,0 +1,108 @@
+//! A GitHub App's installation tokens, each narrowed to one repository and one purpose.
+
+use std::collections::HashMap;
+
+use exhibit_config::GithubApp;
+use exhibit_runtime::Secret;
+use exhibit_runtime::outbound::Method;
+use jiff::{SignedDuration, Timestamp};
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use crate::http::{Http, json};
+use crate::{Error, Requests, Result};
+
+/// A token lasts an hour, and is replaced this long before it ends.
+const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    ReadRuns,
+    ReadSource,
+    Rerun,
+}
+
+impl Purpose {
+    fn permissions(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::ReadRuns => &[("actions", "read")],
+            Self::ReadSource => &[("contents", "read"), ("pull_requests", "read")],
+            Self::Rerun => &[("actions", "write")],
+        }
+    }
+}
+
+pub(crate) struct App {
+    id: String,
+    key: Secret,
+    repository: String,
+    purpose: Purpose,
+    /// Held across the exchange, so that concurrent calls share one token.
+    token: Mutex<Option<Token>>,
+}
+
+#[derive(Deserialize)]
+struct Installation {
+    id: u64,
+    permissions: HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Token {
+    token: String,
+    expires_at: Timestamp,
+}
+
+impl App {
+    pub fn new(app: &GithubApp, repository: &str, purpose: Purpose) -> Self {
+        Self {
+            id: app.id.clone(),
+            key: Secret::new(&app.key_file),
+            repository: repository.into(),
+            purpose,
+            token: Mutex::default(),
+        }
+    }
+
+    pub async fn token(&self, http: &Http, requests: &Requests) -> Result<String> {
+        let mut held = self.token.lock().await;
+        if let Some(token) = held.as_ref().filter(|token| token.expires_at > Timestamp::now() + RENEWAL_MARGIN) {
+            return Ok(token.token.clone());
+        }
+        Ok(held.insert(self.exchange(http, requests).await?).token.clone())
+    }
+
+    /// Drops a token that GitHub has revoked early.
+    pub async fn forget(&self) {
+        *self.token.lock().await = None;
+    }
+
+    async fn exchange(&self, http: &Http, requests: &Requests) -> Result<Token> {
+        let as_app = self.assertion()?;
+        let url = http.url(["repos"].into_iter().chain(self.repository.split('/')).chain(["installation"]), &[]);
+        let installation: Installation =
+            match http.send(http.request(Method::GET, &url).bearer(&as_app), requests).await {
+                Err(Error::NotFound) => return Err(Error::Setup("the GitHub App is not installed on the repository")),
+                reply => json(reply?).await?,
+            };
+        // Asking for a permission that the installation lacks fails the whole exchange. Asking for none grants all.
+        let granted =
+            self.purpose.permissions().iter().filter(|(name, _)| installation.permissions.contains_key(*name));
+        let permissions: HashMap<_, _> = granted.copied().chain([("metadata", "read")]).collect();
+        let body = json!({"repositories": [self.repository.rsplit('/').next()], "permissions": permissions});
+        let url = http.url(["app", "installations", &installation.id.to_string(), "access_tokens"], &[]);
+        json(http.send(http.request(Method::POST, &url).bearer(&as_app).json(&body), requests).await?).await
+    }
+
+    /// GitHub allows ten minutes, and advises dating it back a minute against clock drift.
+    fn assertion(&self) -> Result<String> {
+        let now = Timestamp::now().as_second();
+        let claims = json!({"iss": self.id, "iat": now - 60, "exp": now + 480});
+        let key = self.key.get().map_err(|_| Error::Setup("the GitHub App's key file cannot be used"))?;
+        EncodingKey::from_rsa_pem(key.expose().as_bytes())
+            .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key))
+            .map_err(|_| Error::Setup("the GitHub App's key file does not hold an RSA private key in PEM"))
+    }
+}

@@ -1,0 +1,106 @@
+//! GitHub's commits, comparisons and pull requests.
+
+use async_trait::async_trait;
+use serde::Deserialize;
+
+use super::GitHub;
+use super::replies::{CommitReply, Comparison, FileReply, PAGED_FILE_CAP, PullReply};
+use crate::change::PullRequest;
+use crate::provider::Scm;
+use crate::{Change, Error, Requests, Result, Revision};
+
+#[async_trait]
+impl Scm for GitHub {
+    async fn commit(&self, revision: &Revision, requests: &Requests) -> Result<Change> {
+        let page = async |revision: &str, number: u32| {
+            let url = self.url(&format!("commits/{revision}"), &[("per_page", "100"), ("page", &number.to_string())]);
+            self.api.get_page::<CommitReply>(url, requests).await.map_err(unknown_revision)
+        };
+        let first = page(revision.as_str(), 1).await?;
+        // Later pages go by hash, since a branch can move between two requests.
+        let sha = Revision::parse(&first.body.sha)?;
+        let mut change = Change { cut: first.has_next, ..first.body.into() };
+        for number in 2.. {
+            if !change.cut || requests.left() == 0 {
+                break;
+            }
+            let next = page(sha.as_str(), number).await?;
+            change.files.extend(next.body.files.into_iter().map(Into::into));
+            change.cut = next.has_next;
+        }
+        change.cut |= change.files.len() >= PAGED_FILE_CAP;
+        Ok(change.totalled())
+    }
+
+    async fn range(&self, base: &Revision, head: &Revision, requests: &Requests) -> Result<Change> {
+        Ok(self.compare(base, head, "100", requests).await?.into())
+    }
+
+    async fn pull_request(&self, number: u64, requests: &Requests) -> Result<PullRequest> {
+        Ok(self.api.get::<PullReply>(self.url(&format!("pulls/{number}"), &[]), requests).await?.into())
+    }
+
+    async fn pull_request_change(&self, pull: &PullRequest, max_files: usize, requests: &Requests) -> Result<Change> {
+        let mut files = Vec::new();
+        for page in 1.. {
+            if files.len() >= max_files || requests.left() == 0 {
+                break;
+            }
+            let query = [("per_page", "100"), ("page", &page.to_string())];
+            let url = self.url(&format!("pulls/{}/files", pull.number), &query);
+            let reply = self.api.get_page::<Vec<FileReply>>(url, requests).await?;
+            files.extend(reply.body.into_iter().map(Into::into));
+            if !reply.has_next {
+                break;
+            }
+        }
+        let cut = Some(files.len() as u64) < pull.totals.files;
+        Ok(pull.change(files, cut))
+    }
+
+    async fn reaches(&self, tip: &Revision, commit: &Revision, requests: &Requests) -> Result<bool> {
+        match self.compare(tip, commit, "1", requests).await {
+            Ok(comparison) => Ok(matches!(&*comparison.status, "behind" | "identical")),
+            // An ancestor adds no files, so its reply is never large.
+            Err(Error::NotFound | Error::TooLarge) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn refs(&self, prefix: &str, requests: &Requests) -> Result<Vec<(String, Revision)>> {
+        #[derive(Deserialize)]
+        struct Ref {
+            r#ref: String,
+        }
+
+        let mut found = Vec::new();
+        for kind in ["heads", "tags"] {
+            let url = self.url(&format!("git/matching-refs/{kind}/{prefix}"), &[]);
+            let listed: Vec<Ref> = self.api.get(url, requests).await?;
+            let revisions = listed.iter().filter_map(|listed| Revision::parse(&listed.r#ref).ok());
+            found.extend(revisions.map(|revision| (revision.as_str().to_owned(), revision)));
+        }
+        Ok(found)
+    }
+}
+
+impl GitHub {
+    async fn compare(
+        &self,
+        base: &Revision,
+        head: &Revision,
+        commits: &str,
+        requests: &Requests,
+    ) -> Result<Comparison> {
+        let path = format!("compare/{}...{}", base.as_str(), head.as_str());
+        self.api.get(self.url(&path, &[("per_page", commits), ("page", "1")]), requests).await
+    }
+}
+
+/// GitHub answers 422 for a commit that does not exist.
+fn unknown_revision(error: Error) -> Error {
+    match error {
+        Error::Refused { status: 422, .. } => Error::NotFound,
+        other => other,
+    }
+}

@@ -1,0 +1,97 @@
+//! Sends a request to a provider: counts it, and turns what comes back into a reply or a typed error.
+
+use std::time::{Duration, Instant};
+
+use exhibit_proto::Failure;
+use exhibit_runtime::outbound::{Method, Request};
+use exhibit_runtime::{Outbound, Reply};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::{Error, Requests, Result};
+
+/// GitHub's advice for a limit that names no time.
+const DEFAULT_PAUSE: Duration = Duration::from_mins(1);
+
+pub(crate) struct Http {
+    outbound: Outbound,
+    /// Requests during a rate limit can get a GitHub integration banned, so none is sent.
+    paused_until: Mutex<Option<Instant>>,
+}
+
+impl Http {
+    pub fn new(outbound: Outbound) -> Self {
+        Self { outbound, paused_until: Mutex::default() }
+    }
+
+    pub fn base(&self) -> &Url {
+        self.outbound.base_url()
+    }
+
+    /// A URL below the base. Each segment is escaped, so it stays one segment.
+    pub fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>, query: &[(&str, &str)]) -> Url {
+        let mut url = self.base().clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        url
+    }
+
+    pub fn request(&self, method: Method, url: &Url) -> Request<'_> {
+        self.outbound.request_url(method, url.as_str())
+    }
+
+    pub fn check_not_paused(&self) -> Result<()> {
+        let left = self.paused_until.lock().and_then(|until| until.checked_duration_since(Instant::now()));
+        left.map_or(Ok(()), |retry_after| Err(Error::RateLimited { retry_after }))
+    }
+
+    /// The reply has a 2xx status, or 304.
+    pub async fn send(&self, request: Request<'_>, requests: &Requests) -> Result<Reply> {
+        self.check_not_paused()?;
+        requests.spend()?;
+        let reply = request.send().await?;
+        match reply.status().as_u16() {
+            200..=299 | 304 => Ok(reply),
+            300..=399 => Err(Error::Moved),
+            404 | 410 => Err(Error::NotFound),
+            status @ (401 | 403 | 429) => Err(match rate_limit(reply).await {
+                Some(retry_after) => {
+                    *self.paused_until.lock() = Some(Instant::now() + retry_after);
+                    Error::RateLimited { retry_after }
+                }
+                None => Error::Unauthorized(status),
+            }),
+            status => Err(Error::Refused { status }),
+        }
+    }
+}
+
+/// How long to wait, if this refusal is a rate limit. GitHub uses 403 for limits and for missing permissions alike.
+async fn rate_limit(reply: Reply) -> Option<Duration> {
+    let until_reset = || {
+        let reset: i64 = reply.header("x-ratelimit-reset")?.parse().ok()?;
+        let seconds = reset.saturating_sub(Timestamp::now().as_second()).clamp(1, 3600) as u64;
+        (reply.header("x-ratelimit-remaining")? == "0").then_some(Duration::from_secs(seconds))
+    };
+    if let Some(wait) = reply.retry_after().or_else(until_reset) {
+        return Some(wait.max(Duration::from_secs(1)));
+    }
+    let says_so = |body: bytes::Bytes| String::from_utf8_lossy(&body).contains("rate limit");
+    (reply.status() == 429 || reply.bytes().await.is_ok_and(says_so)).then_some(DEFAULT_PAUSE)
+}
+
+pub(crate) async fn json<T: DeserializeOwned>(reply: Reply) -> Result<T> {
+    serde_json::from_slice(&reply.bytes().await?).map_err(Error::malformed)
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        if failure.reason == "reply_too_large" { Self::TooLarge } else { Self::Transport(failure) }
+    }
+}

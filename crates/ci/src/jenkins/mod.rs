@@ -1,0 +1,113 @@
+//! Jenkins. A build is a run with one job, whose log is the console and whose steps are the stages.
+
+mod listing;
+mod path;
+mod replies;
+
+use async_trait::async_trait;
+use url::Url;
+
+use self::path::JobPath;
+use self::replies::{BUILD_TREE, Build, Item, Stages, TEST_TREE, TestReport};
+use crate::allowlist::{Allowlist, WORKFLOW_DENIED};
+use crate::api::Api;
+use crate::provider::Ci;
+use crate::{Error, Job, Jobs, LogStream, Page, Requests, Result, Run, RunQuery, Tagged};
+
+pub(crate) struct Jenkins {
+    api: Api,
+    /// `owner/name` at the SCM, which picks this repository's checkout among a build's.
+    repository: String,
+    /// Jenkins knows no repositories: the allowlist is what ties jobs to one.
+    allowlist: Allowlist,
+}
+
+impl Jenkins {
+    pub fn new(api: Api, repository: &str, allowlist: Allowlist) -> Self {
+        Self { api, repository: repository.into(), allowlist }
+    }
+
+    fn url(&self, job: &JobPath, path: &str, query: &[(&str, &str)]) -> Url {
+        self.api.http.url(job.url_segments().chain(path.split('/')), query)
+    }
+
+    fn build_url(&self, run: &Run, path: &str, query: &[(&str, &str)]) -> Result<Url> {
+        let (job, number) = JobPath::parse_run_id(&run.id)?;
+        Ok(self.url(&job, &format!("{number}/{path}"), query))
+    }
+
+    fn to_run(&self, build: Build, job: &JobPath, is_branch: bool) -> Run {
+        build.into_run(job, is_branch, &self.repository, |number| self.url(job, &format!("{number}/"), &[]).into())
+    }
+}
+
+#[async_trait]
+impl Ci for Jenkins {
+    async fn page(
+        &self,
+        query: RunQuery<'_>,
+        page: u32,
+        _etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Tagged<Page>>> {
+        Ok(Some(Tagged { value: self.list(query, page, requests).await?, etag: None }))
+    }
+
+    async fn run(
+        &self,
+        id: &str,
+        attempt: Option<u32>,
+        _etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Tagged<Run>>> {
+        let (job, number) = JobPath::parse_run_id(id)?;
+        let parent = job.split_last().map(|(parent, _)| parent).filter(|parent| !parent.is_root());
+        // Refusing before any request keeps a caller from learning which other jobs exist.
+        if ![Some(&job), parent.as_ref()].into_iter().flatten().any(|path| self.allowlist.workflow(&path.to_string())) {
+            return Err(WORKFLOW_DENIED);
+        }
+        if attempt.is_some_and(|attempt| attempt != 1) {
+            return Err(Error::NotFound);
+        }
+        let is_branch = async {
+            let Some(parent) = &parent else { return Ok::<_, Error>(false) };
+            let item: Item = self.api.get(self.url(parent, "api/json", &[("tree", "name")]), requests).await?;
+            Ok(item.is_multibranch())
+        };
+        let build = self.api.get(self.url(&job, &format!("{number}/api/json"), &[("tree", BUILD_TREE)]), requests);
+        let (is_branch, build) = futures::join!(is_branch, build);
+        Ok(Some(Tagged { value: self.to_run(build?, &job, is_branch?), etag: None }))
+    }
+
+    async fn jobs(&self, run: &Run, requests: &Requests) -> Result<Jobs> {
+        // Freestyle jobs have no stages, and the plugin that lists them is optional.
+        let stages = match self.api.get::<Stages>(self.build_url(run, "wfapi/describe", &[])?, requests).await {
+            Err(Error::NotFound) => Vec::new(),
+            reply => reply?.stages,
+        };
+        let job = Job {
+            id: run.number.to_string(),
+            name: run.workflow.clone(),
+            attempt: 1,
+            status: run.status.clone(),
+            conclusion: run.conclusion.clone(),
+            url: Some(run.url.clone()),
+            started_at: Some(run.started_at),
+            finished_at: run.finished_at(),
+            steps: stages.into_iter().zip(1..).map(|(stage, number)| stage.into_step(number)).collect(),
+        };
+        Ok(Jobs { jobs: vec![job], cut: false })
+    }
+
+    async fn log(&self, run: &Run, _job: &Job, requests: &Requests) -> Result<LogStream> {
+        self.api.download(self.build_url(run, "consoleText", &[])?, requests).await
+    }
+
+    async fn reported_test_failures(&self, run: &Run, _job: &Job, requests: &Requests) -> Result<Vec<String>> {
+        let url = self.build_url(run, "testReport/api/json", &[("tree", TEST_TREE)])?;
+        match self.api.get::<TestReport>(url, requests).await {
+            Err(Error::NotFound) => Ok(Vec::new()),
+            report => Ok(report?.failures()),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! A JSON array in which one entry that cannot be read does not cost the others.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+pub(crate) struct Lenient<T> {
+    pub items: Vec<T>,
+    pub unreadable: usize,
+}
+
+impl<T> Lenient<T> {
+    pub fn len(&self) -> usize {
+        self.items.len() + self.unreadable
+    }
+}
+
+impl<T> Default for Lenient<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), unreadable: 0 }
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let entries = Vec::<Box<RawValue>>::deserialize(deserializer)?;
+        let items: Vec<T> = entries.iter().filter_map(|entry| serde_json::from_str(entry.get()).ok()).collect();
+        Ok(Self { unreadable: entries.len() - items.len(), items })
+    }
+}

@@ -1,0 +1,119 @@
+//! What a provider must do. Callers go through [`crate::Repository`], which adds the allowlist.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+
+use crate::change::PullRequest;
+use crate::{Change, Error, Job, Jobs, Requests, Result, Revision, Run};
+
+/// A log as it arrives. It has no size cap: the reader stops when it has had enough.
+pub type LogStream = BoxStream<'static, Result<Bytes>>;
+
+/// A write whose credential is in hand. Awaiting it sends it, once.
+pub type PreparedWrite<'a> = BoxFuture<'a, Result<()>>;
+
+/// Which runs to list. The same query always gives the same URL, so that an ETag can match.
+#[derive(Clone, Copy, Debug)]
+pub struct RunQuery<'a> {
+    pub workflow: Option<&'a str>,
+    pub branch: Option<&'a str>,
+    /// A hint that only green runs matter. A provider may return others.
+    pub prefer_green: bool,
+    /// At most 100.
+    pub page_size: u32,
+}
+
+impl RunQuery<'_> {
+    pub fn all(page_size: u32) -> Self {
+        Self { workflow: None, branch: None, prefer_green: false, page_size }
+    }
+}
+
+/// A reply, and the ETag that asks whether it has changed.
+#[derive(Debug)]
+pub struct Tagged<T> {
+    pub value: T,
+    pub etag: Option<String>,
+}
+
+impl<T> Tagged<T> {
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Tagged<U> {
+        Tagged { value: convert(self.value), etag: self.etag }
+    }
+}
+
+/// One page of runs, each at its latest attempt.
+#[derive(Debug, Default)]
+pub struct Page {
+    pub runs: Vec<Run>,
+    /// Set when more pages follow: they hold no run created after this time.
+    pub more_before: Option<Timestamp>,
+    /// Entries that could not be read, and Jenkins folders that lie too deep to list.
+    pub unreadable: usize,
+}
+
+impl Page {
+    /// A page of a list that runs from the newest to the oldest.
+    pub(crate) fn newest_first(runs: Vec<Run>, has_next: bool, unreadable: usize) -> Self {
+        let oldest = || runs.iter().map(|run| run.created_at).min().unwrap_or(Timestamp::MAX);
+        Self { more_before: has_next.then(oldest), runs, unreadable }
+    }
+}
+
+/// With an `etag`, these answer `None` for "not changed".
+#[async_trait]
+pub trait Ci: Send + Sync {
+    /// Pages count from 1.
+    async fn page(
+        &self,
+        query: RunQuery<'_>,
+        page: u32,
+        etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Tagged<Page>>>;
+
+    async fn run(
+        &self,
+        id: &str,
+        attempt: Option<u32>,
+        etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Tagged<Run>>>;
+
+    async fn jobs(&self, run: &Run, requests: &Requests) -> Result<Jobs>;
+
+    /// A job of this run, and of no other.
+    async fn job(&self, run: &Run, id: &str, requests: &Requests) -> Result<Job> {
+        let Jobs { jobs, cut } = self.jobs(run, requests).await?;
+        let missing = if cut { Error::RequestsSpent } else { Error::NotFound };
+        jobs.into_iter().find(|job| job.id == id).ok_or(missing)
+    }
+
+    async fn log(&self, run: &Run, job: &Job, requests: &Requests) -> Result<LogStream>;
+
+    /// The failed tests of the provider's own test report, if it keeps one.
+    async fn reported_test_failures(&self, _run: &Run, _job: &Job, _requests: &Requests) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A change that the request budget or the provider cuts short comes back marked as `cut`.
+#[async_trait]
+pub trait Scm: Send + Sync {
+    async fn commit(&self, revision: &Revision, requests: &Requests) -> Result<Change>;
+
+    async fn range(&self, base: &Revision, head: &Revision, requests: &Requests) -> Result<Change>;
+
+    async fn pull_request(&self, number: u64, requests: &Requests) -> Result<PullRequest>;
+
+    async fn pull_request_change(&self, pull: &PullRequest, max_files: usize, requests: &Requests) -> Result<Change>;
+
+    /// Whether `commit` is in the history of `tip`.
+    async fn reaches(&self, tip: &Revision, commit: &Revision, requests: &Requests) -> Result<bool>;
+
+    /// The branches and tags whose names start with `prefix`, each with a revision that stands for it.
+    async fn refs(&self, prefix: &str, requests: &Requests) -> Result<Vec<(String, Revision)>>;
+}
