@@ -8,6 +8,7 @@
 //! ```
 
 pub mod bench;
+pub mod ci;
 mod client;
 mod daemon;
 mod fake;

@@ -1,0 +1,207 @@
+//! What a test tells a fake provider: runs with their jobs, and commits with their files.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use jiff::{SignedDuration, Timestamp};
+use sha2::{Digest, Sha256};
+
+/// A state, which each fake words in its provider's own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Queued,
+    Running,
+    Passed,
+    Failed,
+    Cancelled,
+    Skipped,
+    /// Finished, with a result in the provider's own word, such as `UNSTABLE` or `startup_failure`.
+    Ended(&'static str),
+    /// Not finished, with a status in the provider's own word.
+    Pending(&'static str),
+}
+
+impl State {
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running | Self::Pending(_))
+    }
+}
+
+/// One attempt of a run. On Jenkins, a run with a branch belongs to a multibranch project and one without to a plain job.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Unique in the repository; on Jenkins, in the job.
+    pub number: u64,
+    pub attempt: u32,
+    /// On Bitbucket, `default` or `type:pattern`; any other name becomes `custom:name`.
+    pub workflow: String,
+    pub branch: Option<String>,
+    pub sha: String,
+    pub state: State,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub from_fork: bool,
+    /// Jenkins shows them as stages, and joins their logs.
+    pub jobs: Vec<Job>,
+}
+
+impl Run {
+    /// A run of `ci.yml` on `main`, on a commit of its own, that starts now.
+    pub fn new(number: u64, state: State) -> Self {
+        let now = Timestamp::now();
+        Self {
+            number,
+            attempt: 1,
+            workflow: "ci.yml".into(),
+            branch: Some("main".into()),
+            sha: sha(number),
+            state,
+            created_at: now,
+            updated_at: now,
+            from_fork: false,
+            jobs: Vec::new(),
+        }
+    }
+
+    pub fn workflow(self, workflow: &str) -> Self {
+        Self { workflow: workflow.into(), ..self }
+    }
+
+    pub fn branch(self, branch: &str) -> Self {
+        Self { branch: Some(branch.into()), ..self }
+    }
+
+    pub fn job(mut self, job: Job) -> Self {
+        self.jobs.push(job);
+        self
+    }
+
+    /// Moves its start and its last update into the past.
+    pub fn minutes_ago(self, minutes: i64) -> Self {
+        let then = Timestamp::now() - SignedDuration::from_mins(minutes);
+        Self { created_at: then, updated_at: then, ..self }
+    }
+
+    /// The same attempt, which has just reached another state.
+    pub fn becomes(&self, state: State) -> Self {
+        Self { state, updated_at: Timestamp::now(), ..self.clone() }
+    }
+
+    /// The next attempt.
+    pub fn rerun(&self, state: State) -> Self {
+        Self { attempt: self.attempt + 1, ..self.becomes(state) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub name: String,
+    pub state: State,
+    pub steps: Vec<(String, State)>,
+    /// `None` for a log that has expired.
+    pub log: Option<Bytes>,
+    /// Jenkins lists them in the build's test report.
+    pub failed_tests: Vec<(String, String)>,
+}
+
+impl Job {
+    pub fn new(name: &str, state: State, log: impl Into<Bytes>) -> Self {
+        Self { name: name.into(), state, steps: Vec::new(), log: Some(log.into()), failed_tests: Vec::new() }
+    }
+
+    pub fn step(mut self, name: &str, state: State) -> Self {
+        self.steps.push((name.into(), state));
+        self
+    }
+}
+
+/// The hash that [`Run::new`] and [`Commit::new`] give to a number.
+pub fn sha(number: u64) -> String {
+    hex::encode(&Sha256::digest(number.to_be_bytes())[..20])
+}
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub sha: String,
+    pub message: String,
+    pub files: Vec<File>,
+}
+
+impl Commit {
+    pub fn new(number: u64, message: &str, files: impl IntoIterator<Item = File>) -> Self {
+        Self { sha: sha(number), message: message.into(), files: files.into_iter().collect() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct File {
+    pub path: String,
+    pub renamed_from: Option<String>,
+    /// Unified hunks with no final line break, or `None` for a binary file.
+    pub patch: Option<String>,
+}
+
+impl File {
+    pub fn text(path: &str, patch: &str) -> Self {
+        Self { path: path.into(), renamed_from: None, patch: Some(patch.into()) }
+    }
+
+    pub fn binary(path: &str) -> Self {
+        Self { path: path.into(), renamed_from: None, patch: None }
+    }
+
+    pub(super) fn count(&self, sign: char) -> usize {
+        self.patch.iter().flat_map(|patch| patch.lines()).filter(|line| line.starts_with(sign)).count()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Pull {
+    pub head: String,
+    pub base: String,
+    pub from_fork: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Repository {
+    /// Every attempt, each with a number that changes when it does.
+    pub runs: Vec<(Run, u64)>,
+    /// The history of each branch, oldest first.
+    pub branches: BTreeMap<String, Vec<Commit>>,
+    pub pulls: BTreeMap<u64, Pull>,
+}
+
+impl Repository {
+    /// The latest attempt of each run, newest first.
+    pub fn latest(&self) -> Vec<&(Run, u64)> {
+        let mut runs: Vec<_> = self.runs.iter().collect();
+        runs.sort_by_key(|(run, _)| std::cmp::Reverse((run.created_at, run.number, run.attempt)));
+        runs.dedup_by(|(a, _), (b, _)| (a.number, &a.workflow, &a.branch) == (b.number, &b.workflow, &b.branch));
+        runs
+    }
+
+    pub fn attempt(&self, number: u64, attempt: Option<u32>) -> Option<&(Run, u64)> {
+        let matches = |run: &Run| run.number == number && attempt.is_none_or(|attempt| attempt == run.attempt);
+        self.runs.iter().filter(|(run, _)| matches(run)).max_by_key(|(run, _)| run.attempt)
+    }
+
+    /// The history up to a branch or to a hash, which may be shortened.
+    pub fn history(&self, revision: &str) -> Option<&[Commit]> {
+        self.branches.get(revision).map(Vec::as_slice).or_else(|| {
+            self.branches.values().find_map(|history| {
+                Some(&history[..=history.iter().position(|commit| commit.sha.starts_with(revision))?])
+            })
+        })
+    }
+
+    /// The merge base, and the commits that `head` and `base` have added since.
+    pub fn compare(&self, base: &str, head: &str) -> Option<(&Commit, &[Commit], &[Commit])> {
+        let (base, head) = (self.history(base)?, self.history(head)?);
+        let shared = base.iter().zip(head).take_while(|(a, b)| a.sha == b.sha).count();
+        Some((head[..shared].last()?, &head[shared..], &base[shared..]))
+    }
+}
+
+pub(super) fn files(commits: &[Commit]) -> Vec<&File> {
+    commits.iter().flat_map(|commit| &commit.files).collect()
+}

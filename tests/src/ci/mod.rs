@@ -1,0 +1,197 @@
+//! Stateful fakes of GitHub, Jenkins and Bitbucket Cloud, which all serve the same made-up history.
+
+mod bitbucket;
+mod exchange;
+mod github;
+mod history;
+mod jenkins;
+mod server;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+pub use self::exchange::Seen;
+pub use self::history::{Commit, File, Job, Run, State, sha};
+use self::history::{Pull, Repository};
+
+/// The secret that reads, on every provider.
+pub const TOKEN: &str = "fake-ci-read-token";
+/// The secret that may also rerun, on GitHub.
+pub const WRITE_TOKEN: &str = "fake-ci-write-token";
+const JENKINS_USER: &str = "exhibit";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provider {
+    GitHub,
+    Jenkins,
+    Bitbucket,
+}
+
+impl Provider {
+    pub const ALL: [Self; 3] = [Self::GitHub, Self::Jenkins, Self::Bitbucket];
+
+    /// Each fake lives under a path, as it would behind a reverse proxy.
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::GitHub => "/api/v3",
+            Self::Jenkins => "/jenkins",
+            Self::Bitbucket => "/bitbucket/2.0",
+        }
+    }
+}
+
+/// What a fake answers in place of the real reply.
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// GitHub's 403 with no requests remaining, or the others' 429. It names this wait.
+    RateLimit(Duration),
+    Status(u16),
+    /// The real reply, late.
+    Delay(Duration),
+}
+
+struct World {
+    provider: Provider,
+    url: String,
+    /// Logs are behind a redirect to this other origin, on GitHub and Bitbucket.
+    storage_url: String,
+    repositories: HashMap<String, Repository>,
+    revision: u64,
+    /// Each applies to requests whose path holds the text.
+    faults: Vec<(String, Fault)>,
+    seen: Vec<Seen>,
+    logs: Vec<bytes::Bytes>,
+    app: github::AppState,
+}
+
+/// A running fake. It stops when dropped.
+pub struct FakeCi {
+    world: Arc<Mutex<World>>,
+    _servers: JoinSet<()>,
+}
+
+impl FakeCi {
+    pub async fn start(provider: Provider) -> Self {
+        server::start(provider).await
+    }
+
+    pub fn provider(&self) -> Provider {
+        self.world.lock().provider
+    }
+
+    pub fn url(&self) -> String {
+        self.world.lock().url.clone()
+    }
+
+    /// A repository's `ci` or `scm` settings, given a secret file that holds [`TOKEN`].
+    pub fn settings(&self, secret_file: &str) -> Value {
+        match self.provider() {
+            Provider::GitHub => json!({"type": "github", "url": self.url(), "token_file": secret_file}),
+            Provider::Bitbucket => json!({"type": "bitbucket", "url": self.url(), "token_file": secret_file}),
+            Provider::Jenkins => {
+                json!({"type": "jenkins", "url": self.url(), "username": JENKINS_USER, "password_file": secret_file})
+            }
+        }
+    }
+
+    /// Makes an empty repository. Adding a run or a commit does so too. Jenkins shows the jobs of all as one tree.
+    pub fn add_repository(&self, repository: &str) {
+        self.world.lock().repositories.entry(repository.into()).or_default();
+    }
+
+    /// Adds an attempt, or replaces it, and returns the `run_id` that Exhibit gives it.
+    pub fn put(&self, repository: &str, run: Run) -> String {
+        let id = self.run_id(&run);
+        self.world.lock().put(repository, run);
+        id
+    }
+
+    pub fn run_id(&self, run: &Run) -> String {
+        match self.provider() {
+            Provider::GitHub => run.number.to_string(),
+            Provider::Jenkins => format!("{}#{}", jenkins::job_name(run), run.number),
+            Provider::Bitbucket => bitbucket::uuid(run.number, 0),
+        }
+    }
+
+    /// The `job_id` of a run's job at `index`.
+    pub fn job_id(&self, run: &Run, index: usize) -> String {
+        match self.provider() {
+            Provider::GitHub => github::job_id(run, index).to_string(),
+            Provider::Jenkins => run.number.to_string(),
+            Provider::Bitbucket => bitbucket::uuid(run.number, index + 1),
+        }
+    }
+
+    /// The name by which Exhibit knows a run's `workflow`.
+    pub fn workflow_name(&self, workflow: &str) -> String {
+        match self.provider() {
+            Provider::Bitbucket => bitbucket::workflow_name(workflow),
+            _ => workflow.into(),
+        }
+    }
+
+    /// Adds a commit to a branch. A new branch starts from the tip of `main`.
+    pub fn commit(&self, repository: &str, branch: &str, commit: Commit) {
+        let mut world = self.world.lock();
+        let branches = &mut world.repositories.entry(repository.into()).or_default().branches;
+        let main = branches.get("main").cloned().unwrap_or_default();
+        branches.entry(branch.into()).or_insert(main).push(commit);
+    }
+
+    /// Opens a pull request from `head` to `main`.
+    pub fn open_pull_request(&self, repository: &str, number: u64, head: &str, from_fork: bool) {
+        let pull = Pull { head: head.into(), base: "main".into(), from_fork };
+        self.world.lock().repositories.entry(repository.into()).or_default().pulls.insert(number, pull);
+    }
+
+    /// Applies a fault to every request whose path holds `path_part`, until [`Self::heal`].
+    pub fn fail(&self, path_part: &str, fault: Fault) {
+        self.world.lock().faults.push((path_part.into(), fault));
+    }
+
+    pub fn heal(&self) {
+        self.world.lock().faults.clear();
+    }
+
+    /// The requests since the last call of this, those to the log storage included.
+    pub fn take_requests(&self) -> Vec<Seen> {
+        std::mem::take(&mut self.world.lock().seen)
+    }
+
+    /// The body of GitHub's `workflow_run` webhook for this state of a run.
+    pub fn webhook(&self, repository: &str, run: &Run) -> Vec<u8> {
+        github::webhook(&self.url(), repository, run).to_string().into_bytes()
+    }
+
+    /// Installs a GitHub App on every repository, and returns the PEM private key that goes with `id`.
+    pub fn install_app(&self, id: &str) -> String {
+        self.world.lock().app.install(id)
+    }
+
+    /// The bodies of the App's requests for installation tokens.
+    pub fn token_requests(&self) -> Vec<Value> {
+        self.world.lock().app.grants.clone()
+    }
+}
+
+impl World {
+    fn put(&mut self, repository: &str, run: Run) {
+        self.revision += 1;
+        let runs = &mut self.repositories.entry(repository.into()).or_default().runs;
+        let key = |run: &Run| (run.number, run.attempt);
+        runs.retain(|(old, _)| key(old) != key(&run) || (&old.workflow, &old.branch) != (&run.workflow, &run.branch));
+        runs.push((run, self.revision));
+    }
+
+    /// A signed link to a log on the other origin.
+    fn store(&mut self, log: bytes::Bytes) -> String {
+        self.logs.push(log);
+        format!("{}/{}?sig=made-up-signature", self.storage_url, self.logs.len() - 1)
+    }
+}

@@ -1,0 +1,92 @@
+//! The two listeners of a fake: the provider's API, and the storage that its logs redirect to.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use super::exchange::{Request, Seen};
+use super::{FakeCi, Fault, Provider, World, bitbucket, github, jenkins};
+
+type Shared = Arc<Mutex<World>>;
+
+pub(super) async fn start(provider: Provider) -> FakeCi {
+    let bind = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (api_listener, storage_listener) = (bind().await, bind().await);
+    let world = Arc::new(Mutex::new(World {
+        provider,
+        url: format!("http://{}{}", api_listener.local_addr().unwrap(), provider.prefix()),
+        storage_url: format!("http://{}", storage_listener.local_addr().unwrap()),
+        repositories: Default::default(),
+        revision: 0,
+        faults: Vec::new(),
+        seen: Vec::new(),
+        logs: Vec::new(),
+        app: Default::default(),
+    }));
+    let mut servers = JoinSet::new();
+    for (listener, routes) in
+        [(api_listener, Router::new().fallback(api)), (storage_listener, Router::new().fallback(storage))]
+    {
+        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default());
+        let serve = axum::serve(listener, routes.with_state(world.clone()));
+        servers.spawn(async { serve.await.unwrap() });
+    }
+    FakeCi { world, _servers: servers }
+}
+
+async fn api(State(world): State<Shared>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+    let fault = world.lock().faults.iter().find(|(part, _)| uri.path().contains(part)).map(|(_, fault)| *fault);
+    if let Some(Fault::Delay(wait)) = fault {
+        tokio::time::sleep(wait).await;
+    }
+    let mut world = world.lock();
+    let provider = world.provider;
+    let below = uri.path().strip_prefix(provider.prefix()).unwrap_or("/outside-the-prefix");
+    let request = Request {
+        segments: below.split('/').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy().into()).collect(),
+        query: url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+        method,
+        uri,
+        headers,
+        body,
+    };
+    let response = match (fault, provider) {
+        (Some(Fault::Status(status)), _) => StatusCode::from_u16(status).unwrap().into_response(),
+        (Some(Fault::RateLimit(wait)), Provider::GitHub) => github::rate_limited(wait),
+        (Some(Fault::RateLimit(wait)), _) => {
+            (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, wait.as_secs())]).into_response()
+        }
+        (_, Provider::GitHub) => github::answer(&mut world, &request),
+        (_, Provider::Jenkins) => jenkins::answer(&world, &request),
+        (_, Provider::Bitbucket) => bitbucket::answer(&mut world, &request),
+    };
+    world.seen.push(seen(request.method, &request.uri, &request.headers, &response, false));
+    response
+}
+
+async fn storage(State(world): State<Shared>, method: Method, uri: Uri, headers: HeaderMap) -> Response {
+    let mut world = world.lock();
+    let log = uri.path()[1..].parse().ok().and_then(|index: usize| world.logs.get(index).cloned());
+    let response = match log {
+        // Object stores refuse a signed link that comes with a second credential.
+        _ if headers.contains_key(header::AUTHORIZATION) => StatusCode::BAD_REQUEST.into_response(),
+        Some(log) => log.into_response(),
+        None => StatusCode::NOT_FOUND.into_response(),
+    };
+    world.seen.push(seen(method, &uri, &headers, &response, true));
+    response
+}
+
+fn seen(method: Method, uri: &Uri, headers: &HeaderMap, response: &Response, to_storage: bool) -> Seen {
+    let had_credentials = headers.contains_key(header::AUTHORIZATION);
+    Seen { method, target: uri.to_string(), status: response.status().as_u16(), to_storage, had_credentials }
+}
