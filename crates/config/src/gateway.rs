@@ -22,8 +22,8 @@ pub struct Gateway {
     /// Where `/livez`, `/readyz` and `/metrics` are served. Off unless given.
     #[schemars(with = "Option<Address>")]
     pub admin_listen: Option<SocketAddr>,
-    /// The URL that clients use; with `/api/mcp` it is the canonical resource. Required off loopback, where it
-    /// defaults to the listener's address.
+    /// The URL that clients use; with `/api/mcp` it is the canonical resource. Required off loopback; on
+    /// loopback it defaults to the listener's address.
     #[schemars(with = "Option<HttpUrl>")]
     pub public_url: Option<Url>,
     /// A certificate and key, or `terminated_by_proxy`. Required off loopback.

@@ -1,6 +1,8 @@
 //! From text to a checked [`Config`].
 
 mod expand;
+#[cfg(test)]
+mod reference;
 mod shape;
 
 use std::io::Read;

@@ -85,7 +85,7 @@ impl Walk<'_> {
 }
 
 /// The alternatives that a schema allows, apart from null.
-pub(crate) fn forms(schema: &Value) -> Vec<&Value> {
+pub(super) fn forms(schema: &Value) -> Vec<&Value> {
     match schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
         Some(alternatives) => alternatives.iter().flat_map(forms).collect(),
         None if schema["type"] == "null" => Vec::new(),
@@ -93,12 +93,12 @@ pub(crate) fn forms(schema: &Value) -> Vec<&Value> {
     }
 }
 
-pub(crate) fn type_of(form: &Value) -> &str {
+pub(super) fn type_of(form: &Value) -> &str {
     form["type"].as_str().or(form["type"][0].as_str()).unwrap_or("any")
 }
 
 /// The words that a form allows, if it is a choice.
-pub(crate) fn choices(form: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn choices(form: &Value) -> impl Iterator<Item = &str> {
     form["enum"].as_array().into_iter().flatten().chain(form.get("const")).filter_map(Value::as_str)
 }
 
