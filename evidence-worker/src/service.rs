@@ -1,38 +1,32 @@
 //! The gRPC face of the worker.
 
+use exhibit_proto::{ExecuteRequest, ExecuteResponse, worker_server};
+use exhibit_runtime::Peer;
 use std::sync::Arc;
-
-use exhibit_proto::{
-    ExecuteRequest, ExecuteResponse, MAX_MESSAGE_BYTES,
-    worker_server::{self, WorkerServer},
-};
-use tonic::{Extensions, Request, Response, Status, service::Routes};
+use tonic::{Request, Response, Status};
 
 use crate::{Role, Worker};
 
-struct Service<F> {
-    worker: Arc<Worker>,
-    role_of: F,
-}
+struct Service(Arc<Worker>);
 
 #[tonic::async_trait]
-impl<F: Fn(&Extensions) -> Option<Role> + Send + Sync + 'static> worker_server::Worker for Service<F> {
+impl worker_server::Worker for Service {
     async fn execute(&self, request: Request<ExecuteRequest>) -> Result<Response<ExecuteResponse>, Status> {
-        let role = (self.role_of)(request.extensions())
-            .ok_or_else(|| Status::permission_denied("the certificate's name is not in worker.callers"))?;
-        Ok(Response::new(self.worker.execute(role, request.into_inner()).await.into()))
+        let role = request.extensions().get().and_then(|peer| self.0.role_of(peer));
+        let role = role.ok_or_else(|| Status::permission_denied("the certificate's name is not in worker.callers"))?;
+        Ok(Response::new(self.0.execute(role, request.into_inner()).await.into()))
     }
 }
 
 impl Worker {
-    /// The gRPC service. `role_of` says who is calling, from what the connection proved.
-    pub fn grpc(self: &Arc<Self>, role_of: impl Fn(&Extensions) -> Option<Role> + Send + Sync + 'static) -> Routes {
-        let service = WorkerServer::new(Service { worker: Arc::clone(self), role_of });
-        Routes::new(service.max_decoding_message_size(MAX_MESSAGE_BYTES))
+    /// The gRPC service, for a listener or for callers in this process.
+    pub fn service(self: &Arc<Self>) -> Arc<impl worker_server::Worker + use<>> {
+        Arc::new(Service(Arc::clone(self)))
     }
 
-    /// The role that `worker.callers` gives to a certificate with these names.
-    pub fn role_named(&self, names: &[String]) -> Option<Role> {
+    /// The role that `worker.callers` gives to what the connection proved.
+    fn role_of(&self, peer: &Peer) -> Option<Role> {
+        let Peer::Remote { names, .. } = peer else { return Some(Role::Gateway) };
         let callers = &self.config.load().worker.callers;
         let listed = |allowed: &[String]| names.iter().any(|name| allowed.contains(name));
         listed(&callers.gateway).then_some(Role::Gateway).or(listed(&callers.observer).then_some(Role::Observer))

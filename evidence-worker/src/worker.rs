@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use exhibit_config::Config;
 use exhibit_proto::{Answer, ExecuteRequest, Failure};
+use exhibit_runtime::ConfigWatch;
 use foldhash::HashMap;
 
 use crate::{
@@ -26,14 +27,37 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub async fn new(config: Arc<Config>) -> Result<Arc<Self>, StartError> {
+    /// Sets every tenant up, and follows changes of the config from then on.
+    pub async fn start(mut configs: ConfigWatch) -> Result<Arc<Self>, StartError> {
+        let config = configs.borrow_and_update().clone();
         let worker = Self { config: ArcSwap::new(Arc::clone(&config)), tenants: ArcSwap::default() };
         worker.apply(config).await?;
-        Ok(Arc::new(worker))
+        let worker = Arc::new(worker);
+        let follower = Arc::downgrade(&worker);
+        tokio::spawn(async move {
+            while let (Ok(()), Some(worker)) = (configs.changed().await, follower.upgrade()) {
+                let config = configs.borrow_and_update().clone();
+                if let Err(error) = worker.apply(config).await {
+                    exhibit_runtime::report_failed_reload(&error);
+                }
+            }
+        });
+        Ok(worker)
+    }
+
+    /// Called once no more requests can arrive.
+    pub async fn close(&self) {}
+
+    pub fn otlp_router(self: &Arc<Self>) -> axum::Router {
+        exhibit_embedded::receiver::router(|_: &[u8]| None)
+    }
+
+    pub fn embedded_store(&self, _tenant: &str) -> Option<exhibit_embedded::Store> {
+        None
     }
 
     /// Switches to `config` whole or not at all. A tenant that has not changed keeps its connections.
-    pub async fn apply(&self, config: Arc<Config>) -> Result<(), StartError> {
+    async fn apply(&self, config: Arc<Config>) -> Result<(), StartError> {
         let before = self.tenants.load_full();
         let mut tenants = HashMap::default();
         for (name, settings) in &config.tenants {

@@ -1,6 +1,10 @@
 //! The `exhibit` binary.
 
 mod commands;
+mod daemon;
+mod demo;
+mod hints;
+mod local;
 mod settings;
 
 use std::process::ExitCode;

@@ -15,8 +15,8 @@ pub mod workers;
 
 pub use files::{FileError, Reloaded, read_public};
 pub use outbound::{Outbound, Reply};
-pub use reload::{ConfigWatch, watch_config};
+pub use reload::{ConfigWatch, fixed_config, report_failed_reload, watch_config};
 pub use secret::{Secret, SecretText, create_secret_file, random_token};
 pub use server::{Listener, Peer};
-pub use tls::{ClientTls, ServerTls};
+pub use tls::{ClientTls, ServerTls, check_certificate};
 pub use tokio_util::sync::CancellationToken;

@@ -25,11 +25,20 @@ pub(crate) fn is_draining() -> bool {
     DRAINING.load(Ordering::Relaxed)
 }
 
-/// A token that a signal cancels. After SIGTERM the process is unready but serves on for `delay`, so that load balancers
-/// can notice. SIGINT, or a second signal, skips the delay; one more ends the process without draining.
-pub fn shutdown_on_signal(delay: Duration) -> io::Result<CancellationToken> {
+/// The two steps of stopping.
+#[derive(Clone, Default)]
+pub struct Shutdown {
+    /// Cancelled at the signal: the process is unready, and should start no new work of its own.
+    pub draining: CancellationToken,
+    /// Cancelled after the delay: listeners close, and requests in flight finish.
+    pub stop: CancellationToken,
+}
+
+/// After SIGTERM the process is unready but serves on for `delay`, so that load balancers can notice. SIGINT, or a
+/// second signal, skips the delay; one more ends the process without draining.
+pub fn on_signal(delay: Duration) -> io::Result<Shutdown> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let shutdown = CancellationToken::new();
+    let shutdown = Shutdown::default();
     let trigger = shutdown.clone();
     tokio::spawn(async move {
         let mut next_delay = async || {
@@ -40,9 +49,10 @@ pub fn shutdown_on_signal(delay: Duration) -> io::Result<CancellationToken> {
         };
         let delay = next_delay().await;
         DRAINING.store(true, Ordering::Relaxed);
+        trigger.draining.cancel();
         tracing::info!("draining");
         _ = tokio::time::timeout(delay, next_delay()).await;
-        trigger.cancel();
+        trigger.stop.cancel();
         next_delay().await;
         tracing::warn!("stopped without draining");
         std::process::exit(1);

@@ -49,3 +49,5 @@ pub(crate) static OPEN_CONNECTIONS: LazyLock<Gauges<1>> =
     LazyLock::new(|| register("open_connections", "Inbound connections", Family::default()));
 pub(crate) static TLS_HANDSHAKE_FAILURES: LazyLock<Counters<1>> =
     LazyLock::new(|| register("tls_handshake_failures", "Inbound TLS handshakes that failed", Family::default()));
+pub(crate) static CROWDED: LazyLock<Counters<1>> =
+    LazyLock::new(|| register("crowded", "Times that a full listener closed idle connections", Family::default()));

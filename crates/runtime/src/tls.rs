@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use exhibit_config::{InternalTls, KeyPair, Tls};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
@@ -118,4 +119,33 @@ pub(crate) fn certificates(path: &Path, pem: &str) -> Result<Vec<CertificateDer<
 pub(crate) fn names(certificate: &CertificateDer<'_>) -> Vec<String> {
     let Ok(parsed) = webpki::EndEntityCert::try_from(certificate) else { return Vec::new() };
     parsed.valid_dns_names().chain(parsed.valid_uri_names()).map(str::to_owned).collect()
+}
+
+/// Whether the certificate in `cert_file` is valid at a time from now, and signed by `ca_file` if one is given.
+pub fn check_certificate(cert_file: &Path, ca_file: Option<&Path>, from_now: Duration) -> Result<(), FileError> {
+    let load = |path| certificates(path, &read_public(path)?);
+    let (chain, authorities) = (load(cert_file)?, ca_file.map(load).transpose()?.unwrap_or_default());
+    let anchors: Vec<_> = authorities.iter().filter_map(|der| webpki::anchor_from_trusted_cert(der).ok()).collect();
+    let time = UnixTime::since_unix_epoch(Duration::from_secs(UnixTime::now().as_secs()) + from_now);
+    let algorithms = provider().signature_verification_algorithms.all;
+    let verify = |usage| {
+        let leaf = webpki::EndEntityCert::try_from(&chain[0])?;
+        leaf.verify_for_usage(algorithms, &anchors, &chain[1..], time, usage, None, None).map(drop)
+    };
+    let verified = match verify(webpki::KeyUsage::server_auth()) {
+        Err(webpki::Error::RequiredEkuNotFoundContext(_)) => verify(webpki::KeyUsage::client_auth()),
+        verified => verified,
+    };
+    let fault = match (verified, ca_file) {
+        (Err(webpki::Error::CertExpired { not_after, .. }), _) => {
+            format!(
+                "is valid only until {}",
+                jiff::Timestamp::from_second(not_after.as_secs() as i64).unwrap_or_default()
+            )
+        }
+        (Err(webpki::Error::CertNotValidYet { .. }), _) => "is not valid yet".to_owned(),
+        (Err(error), Some(ca_file)) => format!("does not verify against {}: {error}", ca_file.display()),
+        _ => return Ok(()),
+    };
+    Err(FileError::new(cert_file, fault))
 }

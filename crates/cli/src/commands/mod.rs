@@ -2,7 +2,12 @@
 //! `Result<ExitCode>`, and one entry in the list below.
 
 mod completions;
+mod doctor;
+mod gateway;
 mod keygen;
+mod serve;
+mod stdio;
+mod worker;
 
 use std::process::{ExitCode, Termination};
 
@@ -24,6 +29,11 @@ macro_rules! commands {
 }
 
 commands! {
+    Serve => serve,
+    Stdio => stdio,
+    Gateway => gateway,
+    Worker => worker,
+    Doctor => doctor,
     Keygen => keygen,
     Completions => completions,
 }

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::ServerTls;
+use crate::metrics::CROWDED;
 
 /// HTTP/2 flow control, wide enough that a large answer takes one round trip.
 pub(crate) const STREAM_WINDOW: u32 = 4 << 20;
@@ -103,6 +104,7 @@ impl Listener {
 }
 
 async fn make_room(shared: &Shared) {
+    CROWDED.get_or_create(&[("listener", shared.name)]).inc();
     shared.crowded.notify_waiters();
     tokio::time::sleep(Duration::from_millis(100)).await;
 }

@@ -1,0 +1,133 @@
+//! Checks of the files and folders that a config names.
+
+use std::path::Path;
+use std::time::Duration;
+
+use exhibit_config::{Config, KeyPair, Tls};
+use exhibit_runtime::{FileError, Secret, ServerTls, check_certificate, read_public};
+use exhibit_trail::{PublicKey, SigningKey};
+use rustix::fs::Access;
+use serde_json::Value;
+
+use super::Role::{Gateway, Observer, Worker};
+use super::{Report, Role, Roles};
+
+const EXPIRY_WARNING: Duration = Duration::from_hours(14 * 24);
+
+pub fn check(config: &Config, roles: Roles, report: &mut Report) {
+    let document = serde_json::to_value(config).unwrap_or_default();
+    visit(&document, "", &mut |path, key, file| {
+        if roles.include(users_of(path)) {
+            report.check(path, check_file(key, file));
+        }
+    });
+    if let (true, Err(problems)) = (roles.include(&[Gateway]), exhibit_gateway::auth::check_files(config)) {
+        report.problems(problems, "gateway");
+    }
+    match &config.internal_tls {
+        Some(tls) => certificate("internal_tls", &tls.identity, Some(&tls.ca_file), report),
+        None if roles.0.is_some() => {
+            report.check("internal_tls", Err("is required for a daemon in a process of its own"))
+        }
+        None => {}
+    }
+    for (path, role, tls) in [
+        ("gateway.tls", Gateway, &config.gateway.tls),
+        ("worker.otlp_tls", Worker, &config.worker.otlp_tls),
+        ("observer.tls", Observer, &config.observer.tls),
+    ] {
+        if let (true, Some(Tls::Files(identity))) = (roles.include(&[role]), tls) {
+            certificate(path, identity, None, report);
+        }
+    }
+    if roles.include(&[Gateway]) && config.gateway.issuers.is_empty() && config.gateway.static_tokens.is_empty() {
+        report.warn("gateway", "has no `issuers` and no `static_tokens`, so only `exhibit stdio` can call tools");
+    }
+    if roles.include(&[Worker])
+        && config.otlp_listen().is_some_and(|at| !at.ip().is_loopback())
+        && config.worker.otlp_tls.is_none()
+    {
+        report.warn("worker.otlp_tls", "is not set, so ingest keys cross the network in clear");
+    }
+    if roles.include(&[Worker, Observer]) {
+        let data_dir = (config.database.is_none() || config.otlp_listen().is_some()).then_some(&config.data_dir);
+        for (path, folder) in [("data_dir", data_dir), ("trail.checkpoint_dir", config.trail.checkpoint_dir.as_ref())] {
+            folder.into_iter().for_each(|folder| report.check(path, writable(folder)));
+        }
+    }
+}
+
+/// Calls `found` with the key path, the key and the value of each key that names a file.
+fn visit(value: &Value, path: &str, found: &mut impl FnMut(&str, &str, &Path)) {
+    match value {
+        Value::Object(map) => {
+            for (key, value) in map {
+                visit(value, format!("{path}.{key}").trim_start_matches('.'), found);
+            }
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(i, item)| visit(item, &format!("{path}[{i}]"), found))
+        }
+        Value::String(text) if Path::new(text).is_absolute() => {
+            let key = path.rsplit('.').next().and_then(|last| last.split('[').next()).unwrap_or_default();
+            if key.ends_with("_file") || key.ends_with("_keys") {
+                found(path, key, text.as_ref());
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The daemons that open the file at this key path.
+fn users_of(path: &str) -> &'static [Role] {
+    let has = |parts: &[&str]| parts.iter().any(|part| path.contains(part));
+    match path.split('.').next().unwrap_or_default() {
+        "internal_tls" => &[Gateway, Worker, Observer],
+        "gateway" => &[Gateway],
+        "observer" => &[Observer],
+        "database" | "trail" => &[Worker, Observer],
+        "tenants" if has(&[".routes.", ".changes.", ".webhook_secret_file"]) => &[Observer],
+        "tenants" if has(&[".repositories."]) && has(&[".ci."]) => &[Worker, Observer],
+        _ => &[Worker],
+    }
+}
+
+fn check_file(key: &str, file: &Path) -> Result<&'static str, FileError> {
+    let is_usable = match key {
+        "ca_file" | "cert_file" => read_public(file)?.contains("-----BEGIN CERTIFICATE-----"),
+        "jwks_file" => read_public(file).map(|_| true)?,
+        "retired_keys" | "approver_keys" => PublicKey::from_pem(&read_public(file)?).is_some(),
+        "signing_key_file" => SigningKey::from_pem(Secret::new(file).get()?.expose()).is_some(),
+        "key_file" => Secret::new(file).get()?.expose().contains("PRIVATE KEY-----"),
+        "token_file" | "ingest_key_file" => match Secret::new(file).get()?.expose().contains('\n') {
+            true => return Err(FileError::new(file, "has several lines; leave only the secret")),
+            false => true,
+        },
+        _ => Secret::new(file).get().map(|_| true)?,
+    };
+    is_usable
+        .then_some("is usable")
+        .ok_or_else(|| FileError::new(file, "is not the PEM key or certificate that belongs here"))
+}
+
+fn certificate(section: &str, identity: &KeyPair, ca_file: Option<&Path>, report: &mut Report) {
+    if read_public(&identity.cert_file).is_ok() {
+        let fits = ServerTls::public(Some(&Tls::Files(identity.clone())));
+        report.check(&format!("{section}.key_file"), fits.map(|_| "fits the certificate"));
+    }
+    let path = format!("{section}.cert_file");
+    report.check(&path, check_certificate(&identity.cert_file, ca_file, Duration::ZERO).map(|()| "is valid"));
+    if let Err(error) = check_certificate(&identity.cert_file, ca_file, EXPIRY_WARNING) {
+        report.warn(&path, format!("{error}; renew it"));
+    }
+}
+
+/// Whether the folder can be written, or made.
+fn writable(folder: &Path) -> Result<&'static str, FileError> {
+    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
+    if !existing.is_dir() {
+        return Err(FileError::new(existing, "is not a folder"));
+    }
+    let access = rustix::fs::access(existing, Access::WRITE_OK | Access::EXEC_OK);
+    access.map(|()| "can be written").map_err(|error| FileError::new(existing, format!("cannot be written: {error}")))
+}

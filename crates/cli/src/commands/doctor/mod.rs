@@ -1,0 +1,64 @@
+mod files;
+mod online;
+mod report;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use report::Report;
+
+use crate::settings;
+
+/// Check a config, its files and everything that it names, and say what to fix
+#[derive(clap::Args)]
+pub struct Args {
+    /// The config file
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// Check only what this daemon uses, where the others' files are not present
+    #[arg(long)]
+    daemon: Option<Role>,
+    /// Open no connection
+    #[arg(long)]
+    offline: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Role {
+    Gateway,
+    Worker,
+    Observer,
+}
+
+/// The daemons whose needs are checked.
+#[derive(Clone, Copy)]
+struct Roles(Option<Role>);
+
+impl Roles {
+    fn include(self, roles: &[Role]) -> bool {
+        self.0.is_none_or(|role| roles.contains(&role))
+    }
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let (mut report, roles) = (Report::default(), Roles(self.daemon));
+        match settings::load(&self.config) {
+            Ok(config) => {
+                report.check("config", Ok::<_, String>("is valid"));
+                files::check(&config, roles, &mut report);
+                if !self.offline {
+                    online::check(&config, roles, &mut report).await;
+                }
+            }
+            Err(problems) => report.problems(problems, &self.config.display().to_string()),
+        }
+        let text = if self.json { report.to_json().to_string() } else { report.to_string() };
+        _ = writeln!(std::io::stdout(), "{text}");
+        Ok(if report.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}

@@ -1,0 +1,118 @@
+//! Checks that open connections. They only read: no event is sent, and nothing is recorded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use exhibit_config::{Config, Connection, Route};
+use exhibit_proto::plan::Kind;
+use exhibit_proto::{CallerLimits, ExecuteRequest, GetReadiness, Principal, Question};
+use exhibit_runtime::outbound::Method;
+use exhibit_runtime::workers::{Effect, Workers};
+use exhibit_runtime::{ClientTls, Outbound, fixed_config};
+use exhibit_store::Store;
+use futures::future::{LocalBoxFuture, join_all};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::Role::{Gateway, Observer, Worker};
+use super::{Report, Roles};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub async fn check(config: &Config, roles: Roles, report: &mut Report) {
+    let mut probes: Vec<(String, LocalBoxFuture<'_, anyhow::Result<()>>)> = Vec::new();
+    for (i, issuer) in config.gateway.issuers.iter().enumerate().filter(|_| roles.include(&[Gateway])) {
+        let keys = async { exhibit_gateway::auth::probe(issuer).await.map_err(|why| anyhow!("no keys: {why}")) };
+        probes.push((format!("gateway.issuers[{i}]"), Box::pin(keys)));
+    }
+    if roles.include(&[Worker, Observer]) && (config.database.is_some() || config.data_dir.join("exhibit.db").exists())
+    {
+        probes.push(("database".into(), Box::pin(async { Ok(Store::open(config).check().await?) })));
+    }
+    if roles.include(&[Gateway, Observer]) && config.internal_tls.is_some() {
+        for (i, name) in config.worker_addresses().into_iter().enumerate() {
+            probes.push((format!("gateway.workers[{i}]"), Box::pin(worker(config, name, roles))));
+        }
+    }
+    for (tenant, settings) in config.tenants.iter().filter(|_| roles.include(&[Observer])) {
+        for (name, entry) in &settings.routes {
+            probes.push((format!("tenants.{tenant}.routes.{name}"), Box::pin(route(entry))));
+        }
+    }
+    let outcomes = join_all(probes.into_iter().map(async |(path, probe)| (path, timeout(PATIENCE, probe).await))).await;
+    for (path, outcome) in outcomes {
+        let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("did not answer within {PATIENCE:?}")));
+        report.check(&path, outcome.map(|()| "answers").map_err(|error| format!("{error:#}")));
+    }
+    if roles.include(&[Worker])
+        && let Err(error) = sources(config, report).await
+    {
+        report.check("tenants", Err(format!("{error:#}")));
+    }
+}
+
+/// Takes one step at a time, so that it can say which failed.
+async fn worker(config: &Config, name: String, roles: Roles) -> anyhow::Result<()> {
+    let tls = ClientTls::mutual(config.internal_tls.as_ref().context("needs internal_tls")?)?;
+    tokio::net::TcpStream::connect(&name).await.with_context(|| format!("no worker can be reached at {name}"))?;
+    let workers = Workers::connect(std::slice::from_ref(&name), tls);
+    if !crate::daemon::wait_for_a_worker(&workers).await {
+        bail!(
+            "TLS with {name} fails: both sides must trust one authority, and the worker's certificate must hold that host"
+        );
+    }
+    // An observer may not ask this.
+    if let Some(tenant) = config.tenants.keys().next().filter(|_| roles.include(&[Gateway])) {
+        readiness(&workers, tenant)
+            .await
+            .context("the worker refuses a call; see its `worker.callers` and `tenants`")?;
+    }
+    Ok(())
+}
+
+/// Any answer shows that the receiver is there and its certificate is trusted.
+async fn route(route: &Route) -> anyhow::Result<()> {
+    let connection = Connection { ca_file: route.ca_file.clone(), ..Connection::new(route.url.clone()) };
+    Outbound::new("The receiver", &connection).request(Method::HEAD, "").send().await?;
+    Ok(())
+}
+
+/// Asks a worker of our own, which has scratch storage, what `get_readiness` would say of each tenant's sources.
+async fn sources(config: &Config, report: &mut Report) -> anyhow::Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let mut config =
+        Config { data_dir: scratch.path().into(), database: None, trail: Default::default(), ..config.clone() };
+    for tenant in config.tenants.values_mut().map(Arc::make_mut) {
+        (tenant.embedded, tenant.disabled) = (None, Vec::new());
+    }
+    let tenants: Vec<_> = config.tenants.keys().cloned().collect();
+    let workers = Workers::in_process(exhibit_worker::Worker::start(fixed_config(config.into())).await?.service());
+    for (tenant, answer) in tenants.iter().zip(join_all(tenants.iter().map(|tenant| readiness(&workers, tenant))).await)
+    {
+        for source in answer?["data"]["sources"].as_array().into_iter().flatten() {
+            let text = |key: &str| source[key].as_str().unwrap_or_default();
+            let path = format!("tenants.{tenant}.{}", text("name"));
+            match text("state") {
+                "ready" => report.check(&path, Ok::<_, &str>("answers")),
+                "degraded" => report.warn(&path, text("reason")),
+                _ => report.check(&path, Err(text("reason"))),
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn readiness(workers: &Workers, tenant: &str) -> anyhow::Result<Value> {
+    let question = Question {
+        tool: "get_readiness".into(),
+        parameters: "{}".into(),
+        max_bytes: 256 << 10,
+        plan: Some(Kind::GetReadiness(GetReadiness {}).into()),
+        ..Question::default()
+    };
+    let principal =
+        Principal { subject: "doctor".into(), scopes: vec!["evidence:read".into()], ..Principal::default() };
+    let request = ExecuteRequest::new(tenant.into(), principal, CallerLimits::default(), question);
+    Ok(serde_json::from_slice(&workers.execute(request, Effect::Read).await?.json)?)
+}

@@ -1,0 +1,74 @@
+//! What the doctor found.
+
+use std::fmt::{self, Display};
+
+use exhibit_config::Problems;
+use serde_json::{Value, json};
+
+const OK: &str = "ok";
+const WARNING: &str = "warning";
+const ERROR: &str = "error";
+
+#[derive(serde::Serialize)]
+struct Finding {
+    status: &'static str,
+    path: String,
+    message: String,
+}
+
+#[derive(Default)]
+pub struct Report(Vec<Finding>);
+
+impl Report {
+    pub fn check(&mut self, path: &str, outcome: Result<&str, impl Display>) {
+        match outcome {
+            Ok(message) => self.add(OK, path, message),
+            Err(fault) => self.add(ERROR, path, fault),
+        }
+    }
+
+    pub fn warn(&mut self, path: &str, message: impl Display) {
+        self.add(WARNING, path, message);
+    }
+
+    /// `whole` stands for the path of a fault that has none.
+    pub fn problems(&mut self, problems: Problems, whole: &str) {
+        for problem in problems.0 {
+            self.add(ERROR, if problem.path.is_empty() { whole } else { &problem.path }, problem.message);
+        }
+    }
+
+    /// A key keeps its first error, since later ones follow from it. An error or a warning replaces an `ok`.
+    fn add(&mut self, status: &'static str, path: &str, message: impl Display) {
+        let finding = Finding { status, path: path.to_owned(), message: message.to_string() };
+        match self.0.iter_mut().find(|earlier| earlier.path == path) {
+            Some(earlier) if earlier.status == ERROR || status == OK => {}
+            Some(earlier) => *earlier = finding,
+            None => self.0.push(finding),
+        }
+    }
+
+    fn count(&self, status: &str) -> usize {
+        self.0.iter().filter(|finding| finding.status == status).count()
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.count(ERROR) == 0
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({"ok": self.is_ok(), "errors": self.count(ERROR), "warnings": self.count(WARNING), "checks": self.0})
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // What needs fixing comes last, next to the prompt.
+        for wanted in [OK, WARNING, ERROR] {
+            for Finding { status, path, message } in self.0.iter().filter(|finding| finding.status == wanted) {
+                writeln!(f, "{status:<8}{path}: {message}")?;
+            }
+        }
+        write!(f, "\nerrors: {}, warnings: {}", self.count(ERROR), self.count(WARNING))
+    }
+}

@@ -1,0 +1,21 @@
+use std::path::PathBuf;
+
+use crate::daemon::Daemon;
+use crate::settings;
+
+/// Run only a worker, which gathers evidence
+#[derive(clap::Args)]
+pub struct Args {
+    /// The config file
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let config = settings::watch(&self.config)?;
+        let mut daemon = Daemon::start("exhibit-worker", config, |config| config.worker.admin_listen)?;
+        daemon.separate_worker().await?;
+        daemon.run().await
+    }
+}

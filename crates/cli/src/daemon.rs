@@ -1,0 +1,145 @@
+//! What `serve` and the single daemons share: listeners, the admin routes, and an orderly end.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use exhibit_config::{Config, InternalTls};
+use exhibit_proto::MAX_MESSAGE_BYTES;
+use exhibit_proto::worker_server::WorkerServer;
+use exhibit_runtime::lifecycle::{self, Shutdown};
+use exhibit_runtime::trace::Exporter;
+use exhibit_runtime::workers::Workers;
+use exhibit_runtime::{CancellationToken, ClientTls, ConfigWatch, Listener, ServerTls, admin, logs};
+use exhibit_worker::Worker;
+use tokio::task::JoinSet;
+use tonic::service::Routes;
+
+/// Long enough for Kubernetes to take a pod out of its Service.
+const DELAY_BEHIND_PROBES: Duration = Duration::from_secs(5);
+
+pub struct Daemon {
+    pub config: ConfigWatch,
+    pub shutdown: Shutdown,
+    /// Each ends once `shutdown.stop` is cancelled.
+    pub tasks: JoinSet<()>,
+    /// `grpc.health.v1`, which follows `/readyz`.
+    health: Routes,
+    worker: Option<Arc<Worker>>,
+    exporter: Exporter,
+}
+
+impl Daemon {
+    /// Starts logs, signal handling and the admin listener that `admin_listen` picks from the config.
+    pub fn start(
+        service: &'static str,
+        config: ConfigWatch,
+        admin_listen: fn(&Config) -> Option<SocketAddr>,
+    ) -> anyhow::Result<Self> {
+        let exporter = logs::init(service, "info").map_err(anyhow::Error::msg)?;
+        let settings = config.borrow().clone();
+        let admin_address = admin_listen(&settings);
+        let delay = settings.shutdown_delay.or(admin_address.map(|_| DELAY_BEHIND_PROBES)).unwrap_or_default();
+        let shutdown = lifecycle::on_signal(delay)?;
+        let health = admin::grpc_health(&shutdown);
+        if let Some(address) = admin_address {
+            // Never stopped, so that probes and a last scrape are answered during the drain.
+            let router = admin::router().merge(health.clone().into_axum_router().reset_fallback());
+            tokio::spawn(bind("admin", "admin_listen", address, None)?.serve(router, CancellationToken::new()));
+        }
+        Ok(Self { config, shutdown, tasks: JoinSet::new(), health, worker: None, exporter })
+    }
+
+    pub fn settings(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    pub fn serve(&mut self, listener: Listener, router: Router) {
+        self.tasks.spawn(listener.serve(router, self.shutdown.stop.clone()));
+    }
+
+    /// Starts the gateway, and returns the address that it is bound to.
+    pub fn gateway(&mut self, workers: Workers) -> anyhow::Result<SocketAddr> {
+        let gateway = &self.settings().gateway;
+        let tls = ServerTls::public(gateway.tls.as_ref()).context("gateway.tls")?;
+        let listener = bind("gateway", "gateway.listen or --listen", gateway.listen, tls)?;
+        let address = listener.address();
+        self.serve(listener, exhibit_gateway::router(self.config.clone(), address, workers)?);
+        Ok(address)
+    }
+
+    /// Starts a worker with no gRPC port, and its OTLP receiver if a tenant needs one.
+    pub async fn worker(&mut self) -> anyhow::Result<(Arc<Worker>, Option<SocketAddr>)> {
+        let settings = self.settings();
+        let worker = self.worker.insert(Worker::start(self.config.clone()).await?).clone();
+        let Some(address) = settings.otlp_listen() else { return Ok((worker, None)) };
+        let tls = ServerTls::public(settings.worker.otlp_tls.as_ref()).context("worker.otlp_tls")?;
+        let listener = bind("otlp", "worker.otlp_listen or --otlp-listen", address, tls)?;
+        let address = listener.address();
+        self.serve(listener, worker.otlp_router());
+        Ok((worker, Some(address)))
+    }
+
+    /// Starts a worker that other processes call under mutual TLS.
+    pub async fn separate_worker(&mut self) -> anyhow::Result<()> {
+        let settings = self.settings();
+        let tls = ServerTls::mutual(internal_tls(&settings)?).context("internal_tls")?;
+        let service =
+            WorkerServer::from_arc(self.worker().await?.0.service()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let router = self.health.clone().add_service(service).into_axum_router();
+        self.serve(bind("worker", "worker.listen", settings.worker.listen, Some(tls))?, router);
+        Ok(())
+    }
+
+    /// Connects to workers in other processes. It waits briefly for the first, and starts without one if it must.
+    pub async fn remote_workers(&self) -> anyhow::Result<Workers> {
+        let settings = self.settings();
+        let tls = ClientTls::mutual(internal_tls(&settings)?).context("internal_tls")?;
+        let workers = Workers::connect(&settings.worker_addresses(), tls);
+        wait_for_a_worker(&workers).await;
+        Ok(workers)
+    }
+
+    /// Reports ready, and returns when a signal has come and everything has drained.
+    pub async fn run(mut self) -> anyhow::Result<()> {
+        lifecycle::set_ready();
+        while let Some(ended) = self.tasks.join_next().await {
+            ended.context("a part of the daemon failed")?;
+        }
+        if let Some(worker) = self.worker {
+            worker.close().await;
+        }
+        self.exporter.flush().await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
+
+/// `setting` is where the user changes the address.
+pub fn bind(
+    name: &'static str,
+    setting: &str,
+    address: SocketAddr,
+    tls: Option<ServerTls>,
+) -> anyhow::Result<Listener> {
+    Listener::bind(name, address, tls).with_context(|| format!("cannot listen on {address} (set by {setting})"))
+}
+
+fn internal_tls(config: &Config) -> anyhow::Result<&InternalTls> {
+    config.internal_tls.as_ref().context(
+        "internal_tls: is required for a daemon in a process of its own; make certificates with `exhibit keygen tls`, \
+         or run everything in one process with `exhibit serve`",
+    )
+}
+
+/// Whether one connects within two seconds.
+pub async fn wait_for_a_worker(workers: &Workers) -> bool {
+    let connected = async {
+        while !workers.is_ready() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(2), connected).await.is_ok()
+}

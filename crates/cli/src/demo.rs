@@ -1,0 +1,57 @@
+//! Runs the demo in a data folder of its own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use exhibit_embedded::demo::Demo;
+use exhibit_worker::Worker;
+
+/// One run's folder under `demo/`, removed when dropped. It is locked, since several demos may run at once.
+pub struct DemoFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl DemoFolder {
+    pub fn create(data_dir: &Path) -> anyhow::Result<Self> {
+        let runs = data_dir.join("demo");
+        for run in fs::read_dir(&runs).into_iter().flatten().flatten() {
+            if was_left_behind(&run.path()) {
+                _ = fs::remove_dir_all(run.path());
+            }
+        }
+        let path = runs.join(format!("{:016x}", rand::random::<u64>()));
+        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join(LOCK)));
+        let lock = lock.and_then(|lock| lock.lock().map(|()| lock));
+        Ok(Self { _lock: lock.with_context(|| format!("cannot create {}", path.display()))?, path })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+const LOCK: &str = "demo.lock";
+
+/// By a run that was killed. A run that is just starting has not taken its lock yet.
+fn was_left_behind(run: &Path) -> bool {
+    let age = |lock: &File| lock.metadata().ok()?.modified().ok()?.elapsed().ok();
+    File::open(run.join(LOCK)).is_ok_and(|lock| age(&lock) > Some(Duration::from_secs(10)) && lock.try_lock().is_ok())
+}
+
+impl Drop for DemoFolder {
+    fn drop(&mut self) {
+        _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+/// Stores the shop's last hour, and keeps the shop running.
+pub async fn start(worker: &Worker) -> anyhow::Result<()> {
+    let store = worker.embedded_store(crate::local::TENANT).context("the demo needs the embedded store")?;
+    let mut demo = Demo::starting_at(exhibit_proto::now_nanos());
+    demo.catch_up(&store).await.context("cannot store the demo")?;
+    tokio::spawn(demo.keep_running(store));
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! Running with no config file: one tenant on loopback, whose sources come from flags.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::ensure;
+use exhibit_config::units::parse_url;
+use exhibit_config::{Config, Problem, Problems};
+use exhibit_runtime::{ConfigWatch, Secret, create_secret_file, random_token};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::demo::DemoFolder;
+use crate::settings::default_data_dir;
+
+pub const TENANT: &str = "local";
+
+#[derive(clap::Args)]
+#[group(id = "local", conflicts_with = "config")]
+#[command(next_help_heading = "Without a config")]
+pub struct Flags {
+    /// Where the token, the ingest key and the databases are kept [default: `exhibit` in the user's data folder]
+    #[arg(long, value_name = "FOLDER")]
+    data_dir: Option<PathBuf>,
+    /// Serve a made-up incident, fresh at each start and apart from your own data
+    #[arg(long, conflicts_with_all = ["prometheus", "loki", "tempo"])]
+    demo: bool,
+    /// Read metrics from Prometheus, or from Mimir with --org-id
+    #[arg(long, value_name = "URL")]
+    prometheus: Option<String>,
+    /// Read logs from Loki
+    #[arg(long, value_name = "URL")]
+    loki: Option<String>,
+    /// Read traces from Tempo
+    #[arg(long, value_name = "URL")]
+    tempo: Option<String>,
+    /// The tenant inside those backends, sent as X-Scope-OrgID
+    #[arg(long, value_name = "ID")]
+    org_id: Option<String>,
+    /// A file with a bearer token for those backends, or for GitHub if it is the only source
+    #[arg(long, value_name = "FILE")]
+    source_token_file: Option<PathBuf>,
+    /// The label that names a service in Prometheus and Loki
+    #[arg(long, value_name = "LABEL")]
+    service_label: Option<String>,
+    /// Send tokens over plain HTTP to hosts that are not loopback
+    #[arg(long)]
+    allow_http: bool,
+    /// Read this repository's GitHub Actions runs and commits; may be repeated
+    #[arg(long, value_name = "OWNER/REPO")]
+    github: Vec<String>,
+    /// A file with a token for GitHub
+    #[arg(long, value_name = "FILE", requires = "github")]
+    github_token_file: Option<PathBuf>,
+    /// The API of GitHub Enterprise Server, such as https://github.example.com/api/v3
+    #[arg(long, value_name = "URL", requires = "github", value_parser = parse_url)]
+    github_url: Option<Url>,
+}
+
+pub struct Local {
+    pub config: ConfigWatch,
+    /// Holds `token` and `ingest-key`.
+    pub folder: PathBuf,
+    pub demo: Option<DemoFolder>,
+}
+
+impl Flags {
+    /// Builds the config, and writes the token and the ingest key if this is the first start.
+    pub fn prepare(&self, listen: Option<SocketAddr>, otlp_listen: Option<SocketAddr>) -> anyhow::Result<Local> {
+        for address in [listen, otlp_listen].into_iter().flatten() {
+            ensure!(
+                address.ip().is_loopback(),
+                "{address} is not loopback; to serve other machines, use --config with TLS"
+            );
+        }
+        let folder = std::path::absolute(self.data_dir.clone().map_or_else(default_data_dir, Ok)?)?;
+        ensure!(folder.to_str().is_some(), "the data folder's path is not UTF-8: {}", folder.display());
+        let scopes = ["evidence:read", "trail:write"];
+        let token = json!({"token_file": folder.join("token"), "tenant": TENANT, "subject": TENANT, "scopes": scopes});
+        let document = json!({
+            "version": 1,
+            "data_dir": folder,
+            "gateway": {"listen": listen, "static_tokens": [token]},
+            "worker": {"otlp_listen": otlp_listen},
+            "tenants": {TENANT: self.tenant(&folder)},
+        });
+        let mut config = Config::from_value(document, &std::env::current_dir()?).map_err(in_terms_of_flags)?;
+        for file in [&self.source_token_file, &self.github_token_file].into_iter().flatten() {
+            Secret::open(file)?;
+        }
+        for name in ["token", "ingest-key"] {
+            create_secret_file(&folder.join(name), &random_token())?;
+        }
+        let demo = self.demo.then(|| DemoFolder::create(&folder)).transpose()?;
+        if let Some(demo) = &demo {
+            config.data_dir = demo.path().to_owned();
+        }
+        Ok(Local { config: exhibit_runtime::fixed_config(Arc::new(config)), folder, demo })
+    }
+
+    fn tenant(&self, folder: &Path) -> Value {
+        let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
+        let source = |kind: &str, url: &Option<String>, service_label: Option<&String>| {
+            url.as_ref().map(|url| {
+                json!({
+                    "type": kind, "url": url, "org_id": self.org_id, "token_file": text(&self.source_token_file),
+                    "service_label": service_label, "allow_http": self.allow_http,
+                })
+            })
+        };
+        let metrics = if self.org_id.is_some() { "mimir" } else { "prometheus" };
+        // A token that is meant for a telemetry backend must not travel to GitHub.
+        let only_github = self.prometheus.is_none() && self.loki.is_none() && self.tempo.is_none();
+        let github_token = text(&self.github_token_file).or(text(&self.source_token_file).filter(|_| only_github));
+        let mut github = json!({"type": "github", "token_file": github_token, "allow_http": self.allow_http});
+        if let Some(url) = &self.github_url {
+            github["url"] = json!(url);
+        }
+        json!({
+            "embedded": {"ingest_key_file": folder.join("ingest-key")},
+            "metrics": source(metrics, &self.prometheus, self.service_label.as_ref()),
+            "logs": source("loki", &self.loki, self.service_label.as_ref()),
+            "traces": source("tempo", &self.tempo, None),
+            "repositories": self.github.iter().map(|name| (name.clone(), json!({"ci": github}))).collect::<Value>(),
+            // There is no other tenant to be fair to, and `concurrency` still shields the backends.
+            "limits": {"calls_per_second": 1_000_000},
+        })
+    }
+}
+
+fn in_terms_of_flags(problems: Problems) -> Problems {
+    let flags = [
+        (".org_id", "--org-id"),
+        (".service_label", "--service-label"),
+        (".repositories", "--github"),
+        (".metrics", "--prometheus"),
+        (".logs", "--loki"),
+        (".traces", "--tempo"),
+    ];
+    let translate = |Problem { path, message }| Problem {
+        path: flags.iter().find(|(key, _)| path.contains(key)).map(|(_, flag)| flag.to_string()).unwrap_or(path),
+        message: message.replace("set `allow_http: true`", "pass --allow-http"),
+    };
+    let mut problems: Vec<_> = problems.0.into_iter().map(translate).collect();
+    problems.dedup();
+    Problems(problems)
+}
