@@ -1,4 +1,10 @@
 //! End-to-end tests that need no service, no network and no outside data.
 
+mod connections;
 mod crate_graph;
+mod doctor;
 mod keygen;
+mod lifecycle;
+mod own_telemetry;
+mod separate_daemons;
+mod startup;
