@@ -48,11 +48,12 @@ pub struct LogQuery<'a> {
     pub wanted: Option<usize>,
 }
 
-/// The lines of one service at one severity.
+/// The lines of one service at one severity. Counts with equal keys add up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LogCount {
     pub service: String,
     pub severity: Option<Severity>,
+    pub environment: Option<String>,
     pub count: u64,
 }
 

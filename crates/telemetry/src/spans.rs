@@ -116,6 +116,9 @@ pub struct SpanQuery<'a> {
     pub filters: &'a [Filter],
     /// Only spans that have one of these attributes, if there are any.
     pub having_any: &'a [&'a str],
+    /// `scan_traces` may leave out traces that have no span of this service and none in the window that names it as
+    /// its peer.
+    pub around: Option<&'a str>,
     pub detail: Detail<'a>,
     /// About how many traces the sink will take before it stops. `None` means all.
     pub wanted: Option<usize>,

@@ -6,8 +6,8 @@ use std::{
 };
 
 use exhibit_config::Toolset;
-use exhibit_proto::{AggregateLogs, Failure, NANOS_PER_SECOND, Reason, Window};
-use exhibit_telemetry::{TraceId, nearest_rank};
+use exhibit_proto::{AggregateLogs, Failure, LogSelection, NANOS_PER_SECOND, Reason, Window};
+use exhibit_telemetry::{LogCount, Severity, TraceId, nearest_rank};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ use crate::{
     data::Data,
     filters,
     groups::{self, Groups, Labels},
-    logs::LogScan,
+    logs::{self, LogScan},
     values::{Number, Time},
 };
 
@@ -124,22 +124,33 @@ impl Steps {
     }
 }
 
-impl Evidence for AggregateLogs {
-    type Data = Counts;
-    const RULES: Rules = Rules::read(Toolset::Telemetry);
+/// `None` leaves the count to a scan, which can also say why there is nothing or what has no severity.
+async fn count_in_backend<'a>(call: &'a Call, plan: &AggregateLogs, selection: &LogSelection) -> Result<Option<Groups<'a, Tally>>, Failure> {
+    let counts = call.logs()?.count_logs(call.scope()?, selection.service.as_deref()).await?;
+    let usable = |counts: &[LogCount]| !counts.is_empty() && counts.iter().all(|count| count.severity.is_some());
+    let Some(counts) = counts.filter(|counts| usable(&counts.value)) else { return Ok(None) };
+    let mut tallies = Groups::<Tally>::new(call);
+    for count in call.take(counts) {
+        if count.severity.map(|severity| severity.number().into()) < selection.min_severity {
+            continue;
+        }
+        let value = |key: &str| match key {
+            "service" => Some(count.service.as_str()),
+            "severity" => count.severity.map(Severity::name),
+            _ => count.environment.as_deref(),
+        };
+        if let Some(tally) = tallies.entry(plan.group_by.iter().map(|key| (key.as_str(), value(key)))) {
+            tally.count += count.count;
+        }
+        call.notes().environments.extend(count.environment);
+    }
+    Ok(Some(tallies))
+}
 
-    async fn gather(&self, call: &Call) -> Result<Counts, Failure> {
-        filters::check_group_keys(&self.group_by)?;
-        self.field.iter().try_for_each(|field| filters::check_key(field))?;
-        let window = call.required_window()?;
-        let steps = self.step_seconds.map(|step| Steps::new(window, step)).transpose()?;
-        let selection = self.selection.clone().unwrap_or_default();
-        let keys: Vec<_> = self.group_by.iter().chain(&self.field).map(String::as_str).collect();
-
+async fn scan<'a>(call: &'a Call, plan: &AggregateLogs, scan: LogScan<'_>, steps: Option<Steps>) -> Result<Groups<'a, Tally>, Failure> {
         let (mut tallies, mut not_numbers) = (Groups::<Tally>::new(call), 0);
-        let scan = LogScan { keys: &keys, reads_text: false, ..LogScan::of(&selection) };
         scan.run(call, |line| {
-            let Some(tally) = tallies.entry(self.group_by.iter().map(|key| (key.as_str(), line.get(key)))) else {
+            let Some(tally) = tallies.entry(plan.group_by.iter().map(|key| (key.as_str(), line.get(key)))) else {
                 return Break(());
             };
             let time = line.log.record.time;
@@ -147,7 +158,7 @@ impl Evidence for AggregateLogs {
             if let Some(steps) = steps {
                 *tally.by_step.entry(steps.index_of(time)).or_default() += 1;
             }
-            let field = self.field.as_ref().and_then(|key| Some(call.tenant.redactor.scan_value(key, line.get(key)?)));
+            let field = plan.field.as_ref().and_then(|key| Some(call.tenant.redactor.scan_value(key, line.get(key)?)));
             match field.as_deref().map(filters::number) {
                 Some(Some(value)) => {
                     tally.values.push(value);
@@ -166,6 +177,37 @@ impl Evidence for AggregateLogs {
                 format!("{not_numbers} lines hold something other than a number in field, and were not measured.");
             call.gap(Reason::UnknownField, detail);
         }
+
+Ok(tallies)
+}
+
+impl Evidence for AggregateLogs {
+    type Data = Counts;
+    const RULES: Rules = Rules::read(Toolset::Telemetry);
+
+    async fn gather(&self, call: &Call) -> Result<Counts, Failure> {
+        filters::check_group_keys(&self.group_by)?;
+        self.field.iter().try_for_each(|field| filters::check_key(field))?;
+        let window = call.required_window()?;
+        let steps = self.step_seconds.map(|step| Steps::new(window, step)).transpose()?;
+        let selection = self.selection.clone().unwrap_or_default();
+        let keys: Vec<_> = self.group_by.iter().chain(&self.field).map(String::as_str).collect();
+
+        let filtered = selection.filters.iter().map(|filter| filter.key.as_str());
+        let searches = selection.contains.is_some() || selection.trace_id.is_some() || selection.fingerprint.is_some();
+        let reveals_text = searches || !filtered.chain(keys.iter().copied()).all(logs::is_built_in);
+        if reveals_text && call.tenant.config.disables("query_logs") {
+            return Err(Failure::policy_denied(
+                "Log text is switched off for this tenant. Count by service, severity and environment only.",
+            ));
+        }
+
+        let only_counts = !reveals_text && selection.filters.is_empty() && self.field.is_none() && steps.is_none();
+        let counted = if only_counts { count_in_backend(call, self, &selection).await? } else { None };
+        let tallies = match counted {
+            Some(tallies) => tallies,
+            None => scan(call, self, LogScan { keys: &keys, reads_text: false, ..LogScan::of(&selection) }, steps).await?,
+        };
 
         let mut tallies: Vec<_> = tallies.finish().collect();
         let total = tallies.iter().map(|(_, tally)| tally.count).sum();

@@ -41,10 +41,11 @@ async fn edges(call: &Call, service: &str) -> Result<Vec<Edge>, Failure> {
     if let Some(edges) = call.traces()?.edges(scope, service).await?.filter(|edges| !edges.value.is_empty()) {
         return Ok(call.take(edges));
     }
-    // A call that never reached the service leaves no span in it, so every trace of the window has to be read.
+    // Not `service`: a call that never reached it leaves no span there.
+    let mut scan = SpanScan::of_service(None, semconv::PEER);
+    scan.query.around = Some(service);
     let (mut tally, mut known) = (EdgeTally::new(call, scope.window, Some(service)), false);
-    SpanScan::of_service(None, semconv::PEER)
-        .traces(call, |spans, in_scope| {
+    scan.traces(call, |spans, in_scope| {
             known |= in_scope.iter().any(|&span| spans[span].service() == service);
             tally.add(&Tree::new(spans));
             Continue(())

@@ -5,5 +5,5 @@ mod line;
 mod scan;
 
 pub use cursor::Cursor;
-pub use line::Line;
+pub use line::{Line, is_built_in};
 pub use scan::LogScan;

@@ -1,0 +1,73 @@
+use exhibit_tests::records::{Record, in_hour, log, logs, span, spans};
+use serde_json::json;
+
+use super::loaded;
+
+fn operation(service: &str, name: &str, ids: (u64, u64, u64)) -> Record {
+    span(service, "op", ids, 0, 5).with("gen_ai.operation.name", name)
+}
+
+#[tokio::test]
+async fn a_model_call_counts_once_under_old_and_new_names() {
+    let used = |record: Record| record.with("gen_ai.usage.input_tokens", "100").with("gen_ai.usage.output_tokens", "10");
+    let (_stack, client) = loaded(&[spans([
+        used(operation("agent", "invoke_agent", (1, 1, 0))),
+        used(operation("agent", "generate_content", (1, 2, 1))),
+        used(operation("agent", "chat", (1, 3, 2))).with("gen_ai.response.finish_reasons", r#"["tool_use"]"#),
+        operation("agent", "my secret operation", (1, 4, 1)).with("gen_ai.request.model", "secret-model"),
+        span("search", "old", (2, 1, 0), 0, 5)
+            .with("gen_ai.request.model", "secret-model")
+            .with("gen_ai.usage.prompt_tokens", "7")
+            .with("gen_ai.usage.completion_tokens", "3")
+            .with("gen_ai.response.finish_reasons", "secret"),
+        operation("search", "chat", (3, 1, 0)).failed("rate limited"),
+        span("web", "GET", (4, 1, 0), 0, 5),
+    ])])
+    .await;
+    let all = client.call("get_genai_reliability", in_hour(json!({}))).await;
+    let expected = json!({
+        "operations": 5, "errors": 1, "error_ratio": 0.2, "input_tokens": 107, "output_tokens": 13,
+        "model_calls_without_usage": 1,
+        "by_operation": {"chat": 2, "invoke_agent": 1, "other": 1, "unspecified": 1},
+        "by_finish_reason": {"other": 1, "tool_calls": 1},
+    });
+    assert_eq!((&all["data"], &all["complete"]), (&expected, &json!(true)));
+    for (service, operations, ratio) in [("search", 2, json!(0.5)), ("web", 0, json!(null))] {
+        let one = client.call("get_service_genai_reliability", in_hour(json!({"service": service}))).await["data"].take();
+        assert_eq!((&one["operations"], &one["error_ratio"]), (&json!(operations), &ratio));
+    }
+}
+
+#[tokio::test]
+async fn no_tool_returns_a_prompt() {
+    let prompt = "tell me about pelicans";
+    let traced = operation("agent", "chat", (1, 1, 0))
+        .with("gen_ai.request.model", "model-1")
+        .with("vendor.request", prompt)
+        .failed(prompt)
+        .event("exception", "exception.message", prompt);
+    let by_event = span("agent", "op", (1, 2, 1), 0, 1).event("gen_ai.content.prompt", "content", prompt);
+    let lines = logs([
+        log("agent", 0, prompt).level("ERROR").set("eventName", json!("gen_ai.user.message")),
+        log("agent", 1, &json!({"content": prompt}).to_string()).level("ERROR").with("gen_ai.system", "x"),
+        log("agent", 2, &json!({"level": "error", "msg": prompt, "gen_ai": {"system": "x"}, "content": prompt}).to_string()),
+    ]);
+    let (_stack, client) = loaded(&[lines, spans([traced, by_event])]).await;
+    for (tool, arguments) in [
+        ("get_trace", json!({"trace_id": "1"})),
+        ("aggregate_spans", in_hour(json!({"group_by": ["vendor.request"]}))),
+        ("query_logs", in_hour(json!({}))),
+        ("aggregate_logs", in_hour(json!({"group_by": ["content"]}))),
+        ("get_service_error_log_summary", in_hour(json!({"service": "agent", "include_templates": true}))),
+    ] {
+        let answer = client.call(tool, arguments).await.to_string();
+        assert!(!answer.contains("pelican"), "{answer}");
+    }
+    let trace = client.call("get_trace", json!({"trace_id": "1"})).await;
+    assert_eq!(trace["data"]["spans"][0]["attributes"]["gen_ai.request.model"], "model-1");
+    assert_eq!(client.call("aggregate_logs", in_hour(json!({"contains": "pelican"}))).await["data"]["total"], 0);
+    let searched = json!({"filters": [{"key": "vendor.request", "op": "contains", "value": "pelican"}]});
+    assert_eq!(client.call("aggregate_spans", in_hour(searched)).await["data"]["total"], 0);
+    let grouped = client.call_err("aggregate_spans", in_hour(json!({"group_by": ["gen_ai.input.messages"]}))).await;
+    assert_eq!(grouped.reason, "masked_key");
+}

@@ -1,0 +1,22 @@
+//! The log, trace and service tools, over MCP on the embedded store.
+
+mod counting;
+mod gen_ai;
+mod logs;
+mod privacy;
+mod services;
+mod tenants;
+mod traces;
+
+use exhibit_tests::{Client, Stack};
+use serde_json::Value;
+
+/// `exhibit serve` with its defaults, holding these OTLP requests.
+async fn loaded(requests: &[Value]) -> (Stack, Client) {
+    let stack = Stack::local(&[]).await;
+    let client = stack.client("local");
+    for request in requests {
+        client.ingest(request).await;
+    }
+    (stack, client)
+}
