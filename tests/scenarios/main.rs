@@ -8,3 +8,4 @@ mod lifecycle;
 mod own_telemetry;
 mod separate_daemons;
 mod startup;
+mod telemetry;

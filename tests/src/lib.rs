@@ -14,6 +14,7 @@ mod daemon;
 mod fake;
 mod folder;
 mod process;
+pub mod records;
 pub mod services;
 mod stack;
 

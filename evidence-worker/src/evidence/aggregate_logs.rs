@@ -125,7 +125,11 @@ impl Steps {
 }
 
 /// `None` leaves the count to a scan, which can also say why there is nothing or what has no severity.
-async fn count_in_backend<'a>(call: &'a Call, plan: &AggregateLogs, selection: &LogSelection) -> Result<Option<Groups<'a, Tally>>, Failure> {
+async fn count_in_backend<'a>(
+    call: &'a Call,
+    plan: &AggregateLogs,
+    selection: &LogSelection,
+) -> Result<Option<Groups<'a, Tally>>, Failure> {
     let counts = call.logs()?.count_logs(call.scope()?, selection.service.as_deref()).await?;
     let usable = |counts: &[LogCount]| !counts.is_empty() && counts.iter().all(|count| count.severity.is_some());
     let Some(counts) = counts.filter(|counts| usable(&counts.value)) else { return Ok(None) };
@@ -147,38 +151,42 @@ async fn count_in_backend<'a>(call: &'a Call, plan: &AggregateLogs, selection: &
     Ok(Some(tallies))
 }
 
-async fn scan<'a>(call: &'a Call, plan: &AggregateLogs, scan: LogScan<'_>, steps: Option<Steps>) -> Result<Groups<'a, Tally>, Failure> {
-        let (mut tallies, mut not_numbers) = (Groups::<Tally>::new(call), 0);
-        scan.run(call, |line| {
-            let Some(tally) = tallies.entry(plan.group_by.iter().map(|key| (key.as_str(), line.get(key)))) else {
-                return Break(());
-            };
-            let time = line.log.record.time;
-            tally.count += 1;
-            if let Some(steps) = steps {
-                *tally.by_step.entry(steps.index_of(time)).or_default() += 1;
-            }
-            let field = plan.field.as_ref().and_then(|key| Some(call.tenant.redactor.scan_value(key, line.get(key)?)));
-            match field.as_deref().map(filters::number) {
-                Some(Some(value)) => {
-                    tally.values.push(value);
-                    if tally.largest.is_none_or(|(largest, at, _)| (value, time) > (largest, at)) {
-                        tally.largest = Some((value, time, line.log.trace_id()));
-                    }
-                }
-                Some(None) => not_numbers += 1,
-                None => {}
-            }
-            Continue(())
-        })
-        .await?;
-        if not_numbers > 0 {
-            let detail =
-                format!("{not_numbers} lines hold something other than a number in field, and were not measured.");
-            call.gap(Reason::UnknownField, detail);
+async fn scan<'a>(
+    call: &'a Call,
+    plan: &AggregateLogs,
+    scan: LogScan<'_>,
+    steps: Option<Steps>,
+) -> Result<Groups<'a, Tally>, Failure> {
+    let (mut tallies, mut not_numbers) = (Groups::<Tally>::new(call), 0);
+    scan.run(call, |line| {
+        let Some(tally) = tallies.entry(plan.group_by.iter().map(|key| (key.as_str(), line.get(key)))) else {
+            return Break(());
+        };
+        let time = line.log.record.time;
+        tally.count += 1;
+        if let Some(steps) = steps {
+            *tally.by_step.entry(steps.index_of(time)).or_default() += 1;
         }
+        let field = plan.field.as_ref().and_then(|key| Some(call.tenant.redactor.scan_value(key, line.get(key)?)));
+        match field.as_deref().map(filters::number) {
+            Some(Some(value)) => {
+                tally.values.push(value);
+                if tally.largest.is_none_or(|(largest, at, _)| (value, time) > (largest, at)) {
+                    tally.largest = Some((value, time, line.log.trace_id()));
+                }
+            }
+            Some(None) => not_numbers += 1,
+            None => {}
+        }
+        Continue(())
+    })
+    .await?;
+    if not_numbers > 0 {
+        let detail = format!("{not_numbers} lines hold something other than a number in field, and were not measured.");
+        call.gap(Reason::UnknownField, detail);
+    }
 
-Ok(tallies)
+    Ok(tallies)
 }
 
 impl Evidence for AggregateLogs {
@@ -206,7 +214,9 @@ impl Evidence for AggregateLogs {
         let counted = if only_counts { count_in_backend(call, self, &selection).await? } else { None };
         let tallies = match counted {
             Some(tallies) => tallies,
-            None => scan(call, self, LogScan { keys: &keys, reads_text: false, ..LogScan::of(&selection) }, steps).await?,
+            None => {
+                scan(call, self, LogScan { keys: &keys, reads_text: false, ..LogScan::of(&selection) }, steps).await?
+            }
         };
 
         let mut tallies: Vec<_> = tallies.finish().collect();

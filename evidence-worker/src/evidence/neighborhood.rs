@@ -46,11 +46,11 @@ async fn edges(call: &Call, service: &str) -> Result<Vec<Edge>, Failure> {
     scan.query.around = Some(service);
     let (mut tally, mut known) = (EdgeTally::new(call, scope.window, Some(service)), false);
     scan.traces(call, |spans, in_scope| {
-            known |= in_scope.iter().any(|&span| spans[span].service() == service);
-            tally.add(&Tree::new(spans));
-            Continue(())
-        })
-        .await?;
+        known |= in_scope.iter().any(|&span| spans[span].service() == service);
+        tally.add(&Tree::new(spans));
+        Continue(())
+    })
+    .await?;
     let edges = tally.finish();
     if !known && edges.is_empty() {
         crate::absence::check_names(call, call.traces()?, "spans", Some(service)).await?;

@@ -66,9 +66,13 @@ async fn which_operations_fail_with_a_trace_to_open() {
     ]});
     assert_eq!((&answer["data"], &answer["complete"]), (&expected, &json!(true)));
 
-    let failing = client.call("aggregate_spans", in_hour(json!({"errors_only": true, "group_by": ["span_name"]}))).await;
+    let failing =
+        client.call("aggregate_spans", in_hour(json!({"errors_only": true, "group_by": ["span_name"]}))).await;
     let opened = client.call("get_trace", json!({"trace_id": failing["data"]["groups"][0]["example_trace_id"]})).await;
-    assert_eq!((&failing["data"]["total"], &opened["data"]["spans"][0]["status_message"]), (&json!(3), &json!("declined")));
+    assert_eq!(
+        (&failing["data"]["total"], &opened["data"]["spans"][0]["status_message"]),
+        (&json!(3), &json!("declined"))
+    );
 
     for arguments in [json!({"group_by": ["teir"]}), json!({"span_name": "pey"})] {
         assert_eq!(gaps(&client.call("aggregate_spans", in_hour(arguments)).await), ["unknown_field"]);

@@ -9,7 +9,8 @@ fn operation(service: &str, name: &str, ids: (u64, u64, u64)) -> Record {
 
 #[tokio::test]
 async fn a_model_call_counts_once_under_old_and_new_names() {
-    let used = |record: Record| record.with("gen_ai.usage.input_tokens", "100").with("gen_ai.usage.output_tokens", "10");
+    let used =
+        |record: Record| record.with("gen_ai.usage.input_tokens", "100").with("gen_ai.usage.output_tokens", "10");
     let (_stack, client) = loaded(&[spans([
         used(operation("agent", "invoke_agent", (1, 1, 0))),
         used(operation("agent", "generate_content", (1, 2, 1))),
@@ -33,7 +34,8 @@ async fn a_model_call_counts_once_under_old_and_new_names() {
     });
     assert_eq!((&all["data"], &all["complete"]), (&expected, &json!(true)));
     for (service, operations, ratio) in [("search", 2, json!(0.5)), ("web", 0, json!(null))] {
-        let one = client.call("get_service_genai_reliability", in_hour(json!({"service": service}))).await["data"].take();
+        let one =
+            client.call("get_service_genai_reliability", in_hour(json!({"service": service}))).await["data"].take();
         assert_eq!((&one["operations"], &one["error_ratio"]), (&json!(operations), &ratio));
     }
 }
@@ -50,7 +52,11 @@ async fn no_tool_returns_a_prompt() {
     let lines = logs([
         log("agent", 0, prompt).level("ERROR").set("eventName", json!("gen_ai.user.message")),
         log("agent", 1, &json!({"content": prompt}).to_string()).level("ERROR").with("gen_ai.system", "x"),
-        log("agent", 2, &json!({"level": "error", "msg": prompt, "gen_ai": {"system": "x"}, "content": prompt}).to_string()),
+        log(
+            "agent",
+            2,
+            &json!({"level": "error", "msg": prompt, "gen_ai": {"system": "x"}, "content": prompt}).to_string(),
+        ),
     ]);
     let (_stack, client) = loaded(&[lines, spans([traced, by_event])]).await;
     for (tool, arguments) in [

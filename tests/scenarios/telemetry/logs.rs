@@ -74,7 +74,8 @@ async fn plain_json_and_logfmt_lines_are_selected_alike() {
 
 #[tokio::test]
 async fn a_wrong_name_never_looks_like_nothing_happened() {
-    let line = log("checkout", 0, "no level here").with("http.route", "/pay").from("deployment.environment.name", "prod");
+    let line =
+        log("checkout", 0, "no level here").with("http.route", "/pay").from("deployment.environment.name", "prod");
     let (_stack, client) = loaded(&[logs([line])]).await;
     for (arguments, reason, near) in [
         (json!({"service": "chekout"}), "unknown_service", json!(["checkout"])),
@@ -88,7 +89,10 @@ async fn a_wrong_name_never_looks_like_nothing_happened() {
         assert_eq!(answer["evidence"]["missing_evidence"][0]["near_matches"], near, "{arguments}");
     }
     let recent = client.call("query_logs", json!({"start": "now-1h", "end": "now"})).await;
-    assert_eq!((gaps(&recent), &recent["evidence"]["freshness"]["settled"]), (vec!["window_not_settled"], &json!(false)));
+    assert_eq!(
+        (gaps(&recent), &recent["evidence"]["freshness"]["settled"]),
+        (vec!["window_not_settled"], &json!(false))
+    );
 }
 
 #[tokio::test]
@@ -101,7 +105,10 @@ async fn an_answer_that_merges_environments_says_so() {
     let both = client.call("query_logs", in_hour(json!({}))).await;
     assert_eq!(both["evidence"]["merged_environments"], json!(["prod", "staging"]));
     let one = client.call("query_logs", in_hour(json!({"environment": "staging"}))).await;
-    assert_eq!((column(&one["data"]["logs"], "body"), &one["evidence"]["merged_environments"]), (json!(["b"]), &Value::Null));
+    assert_eq!(
+        (column(&one["data"]["logs"], "body"), &one["evidence"]["merged_environments"]),
+        (json!(["b"]), &Value::Null)
+    );
 }
 
 #[tokio::test]

@@ -37,7 +37,8 @@ async fn a_service_is_counted_exactly() {
     let census = data("get_service_spans", "shop").await;
     assert_eq!((&census["total"], &census["errors"]), (&json!(30), &json!(2)));
     assert_eq!(column(&census["groups"], "count"), json!([10, 9, 9, 1, 1]));
-    let refused = json!({"kind": "client", "status": "error", "peer_service": "pay", "error_type": "ConnectError", "count": 1});
+    let refused =
+        json!({"kind": "client", "status": "error", "peer_service": "pay", "error_type": "ConnectError", "count": 1});
     assert_eq!(census["groups"][3], refused);
 
     let edge = |service, errors, p95| json!({"service": service, "calls": 10, "errors": errors, "p95_ms": p95});
@@ -51,7 +52,10 @@ async fn a_service_is_counted_exactly() {
 async fn the_graph_says_whether_it_sampled() {
     let (_stack, client) = loaded(&[spans((1..=30).flat_map(request))]).await;
     let all = client.call("get_service_graph", in_hour(json!({}))).await;
-    assert_eq!((&all["complete"], &all["data"]["sampling"]), (&json!(true), &json!({"method": "all_traces", "traces": 30})));
+    assert_eq!(
+        (&all["complete"], &all["data"]["sampling"]),
+        (&json!(true), &json!({"method": "all_traces", "traces": 30}))
+    );
     assert_eq!(column(&all["data"]["edges"], "to"), json!(["orders-db", "pay", "shop"]));
     assert_eq!(column(&all["data"]["edges"], "calls"), json!([30, 30, 30]));
 
@@ -73,7 +77,8 @@ async fn spans_without_a_kind_are_entries_by_their_parents() {
     .await;
     let red = client.call("get_service_red_metrics", in_hour(json!({"service": "shop"}))).await["data"].take();
     assert_eq!((&red["requests"], &red["duration_ms"]["sum"]), (&json!(2), &json!(50)));
-    let around = client.call("get_service_graph_neighborhood", in_hour(json!({"service": "shop"}))).await["data"].take();
+    let around =
+        client.call("get_service_graph_neighborhood", in_hour(json!({"service": "shop"}))).await["data"].take();
     assert_eq!((column(&around["callers"], "service"), &around["calls_from_untraced"]), (json!(["web"]), &json!(1)));
 }
 
@@ -88,12 +93,16 @@ async fn error_lines_are_grouped_and_found_again_by_fingerprint() {
         log("cart", 4000, "fine").level("INFO"),
     ])])
     .await;
-    let summary = async |arguments| client.call("get_service_error_log_summary", in_hour(arguments)).await["data"].take();
+    let summary =
+        async |arguments| client.call("get_service_error_log_summary", in_hour(arguments)).await["data"].take();
     let plain = summary(json!({"service": "shop"})).await;
     let fingerprint = &plain["groups"][0]["fingerprint"];
     let times = ["2026-03-02T10:00:01Z", "2026-03-02T10:00:02Z"];
     assert_eq!(plain["total"], 3);
-    assert_eq!(plain["groups"][0], json!({"fingerprint": fingerprint, "count": 2, "first_at": times[0], "latest_at": times[1]}));
+    assert_eq!(
+        plain["groups"][0],
+        json!({"fingerprint": fingerprint, "count": 2, "first_at": times[0], "latest_at": times[1]})
+    );
     let templates = column(&summary(json!({"service": "shop", "include_templates": true})).await["groups"], "template");
     assert_eq!(templates, json!(["order <*> failed: timeout after <*>", "disk full"]));
     assert_eq!(summary(json!({"service": "cart"})).await, json!({"total": 0, "groups": []}));
@@ -104,7 +113,8 @@ async fn error_lines_are_grouped_and_found_again_by_fingerprint() {
 
 #[tokio::test]
 async fn all_or_nothing_tools_fail_rather_than_answer_short() {
-    let lines = logs([log("shop", 0, "a").level("ERROR"), log("shop", 0, "b").level("ERROR"), log("cron", 0, "no level")]);
+    let lines =
+        logs([log("shop", 0, "a").level("ERROR"), log("shop", 0, "b").level("ERROR"), log("cron", 0, "no level")]);
     let only_client = span("cron", "call", (99, 1, 0), 0, 1).client();
     let (_stack, client) = loaded(&[lines, spans(request(1).into_iter().chain([only_client]))]).await;
     for (tool, arguments, code, reason) in [

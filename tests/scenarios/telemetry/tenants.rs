@@ -27,8 +27,17 @@ async fn no_listed_tool_changes_its_answer_when_another_tenant_gets_data() {
     let (owner, other) = (stack.client("owner"), stack.client("other"));
     let tools = other.rpc("tools/list", json!({})).await["tools"].take();
     // These report the time or the tenant's own trail, which move by themselves; the trail has its own tests.
-    let moving = ["get_readiness", "get_summary", "check_freshness", "check_provenance", "list_violations", "verify_chain", "create_evidence_link"];
-    let steady: Vec<_> = tools.as_array().unwrap().iter().filter(|tool| !moving.contains(&tool["name"].as_str().unwrap())).collect();
+    let moving = [
+        "get_readiness",
+        "get_summary",
+        "check_freshness",
+        "check_provenance",
+        "list_violations",
+        "verify_chain",
+        "create_evidence_link",
+    ];
+    let steady: Vec<_> =
+        tools.as_array().unwrap().iter().filter(|tool| !moving.contains(&tool["name"].as_str().unwrap())).collect();
     let mut before = Vec::new();
     for tool in &steady {
         before.push(ask(&other, tool).await);
