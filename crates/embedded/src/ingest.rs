@@ -54,8 +54,7 @@ fn prepare(signal: Signal, request: Vec<u8>) -> Result<(Box<dyn Write>, Rejected
     let change: Box<dyn Write> = match signal {
         Signal::Traces => Box::new(spans(otlp::decode(signal, request)?, &mut rejected)?),
         Signal::Logs => Box::new(logs(otlp::decode(signal, request)?, &mut rejected)?),
-        // metrics: Box::new(crate::metrics::prepare(otlp::decode(signal, request)?, &mut rejected))
-        Signal::Metrics => return Err(Error::Invalid("this store takes only spans and logs".into())),
+        Signal::Metrics => Box::new(crate::metrics::prepare(otlp::decode(signal, request)?, &mut rejected)),
     };
     Ok((change, rejected))
 }

@@ -8,6 +8,7 @@ pub mod demo;
 mod error;
 mod generation;
 mod ingest;
+mod metrics;
 pub mod otlp;
 pub mod receiver;
 mod retention;
@@ -18,5 +19,6 @@ mod writer;
 
 pub use error::Error;
 pub use ingest::Rejected;
+pub use metrics::Metrics;
 pub use sources::{Logs, Traces};
 pub use store::Store;

@@ -39,9 +39,9 @@ async fn due(db: &mut SqliteConnection, expired: i64, budget: i64) -> Result<Opt
 }
 
 async fn evict(db: &mut SqliteConnection, generation: i64) -> Result<(), Error> {
-    let lost = blocks::evict(db, generation).await?;
-    // metrics: extend `lost` with (newest, newest).
+    let mut lost = blocks::evict(db, generation).await?;
     let horizon = now_nanos() + CLOCK_SKEW;
+    lost.extend(crate::metrics::evict(db, generation, horizon).await?);
     for (first, last) in lost {
         let future = first > horizon;
         sqlx::query(

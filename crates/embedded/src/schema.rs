@@ -54,8 +54,8 @@ CREATE TABLE IF NOT EXISTS seen (
 CREATE TABLE IF NOT EXISTS evicted (future INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
 ";
 
-/// Each signal's tables. metrics: add yours.
-const SCHEMAS: &[&str] = &[TABLES];
+/// Each signal's tables.
+const SCHEMAS: &[&str] = &[TABLES, crate::metrics::SCHEMA];
 
 pub(crate) fn options(file: &Path) -> SqliteConnectOptions {
     SqliteConnectOptions::new().filename(file).busy_timeout(Duration::from_secs(20))

@@ -2,6 +2,7 @@
 //!
 //! The traffic is seeded, so every start shows the same requests and trace ids. Only the clock differs.
 
+mod metrics;
 mod recorder;
 mod shop;
 
@@ -59,14 +60,16 @@ impl Demo {
 
     /// Simulates the shop up to `now`, and returns what it would have exported since the last call.
     pub fn requests(&mut self, now: i64) -> Vec<(Signal, Vec<u8>)> {
+        let since = self.window.end;
         let mut recorder = Recorder::new(self.deploy, &mut self.calls);
         while self.window.end + VISIT_INTERVAL + LONGEST_VISIT <= now {
             let number = (self.window.end - self.window.start) / VISIT_INTERVAL;
             shop::visit(&mut recorder, number as u64, self.window.end);
             self.window.end += VISIT_INTERVAL;
         }
-        // metrics: add yours, for the time by which `self.window` has grown.
-        recorder.finish()
+        let mut requests = recorder.finish();
+        requests.push((Signal::Metrics, metrics::request(self, since)));
+        requests
     }
 
     /// Stores what the shop has exported since the last call: at first, an hour of it.

@@ -17,7 +17,7 @@ pub enum MetricKind {
     Unknown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MetricInfo {
     pub name: String,
     pub kind: MetricKind,

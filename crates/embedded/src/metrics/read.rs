@@ -1,0 +1,119 @@
+//! The store as a source of metrics.
+
+use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc};
+
+use async_trait::async_trait;
+use exhibit_proto::Failure;
+use exhibit_telemetry::{
+    Probe, Scanned, Scope, Sink, Source, SourceInfo,
+    metrics::{MetricInfo, MetricSource, RawSeries, Selector, label},
+};
+
+use super::stream::{Depth, Stream};
+use crate::{
+    Store,
+    sources::{BACKEND, observed},
+};
+
+/// A store's metrics.
+pub struct Metrics(Store);
+
+impl Store {
+    pub fn metrics(&self) -> Metrics {
+        Metrics(self.clone())
+    }
+}
+
+impl Metrics {
+    async fn streams(&self, scope: Scope<'_>, service: Option<&str>) -> Scanned<Vec<Stream>> {
+        let mut db = self.0.snapshot().await?;
+        let streams = Stream::list(&mut db, scope, service).await?;
+        Ok(observed(&mut db, scope.window, streams).await?)
+    }
+
+    async fn scan_series(
+        &self,
+        scope: Scope<'_>,
+        selector: Selector<'_>,
+        depth: Depth,
+        sink: Sink<'_, RawSeries>,
+    ) -> Scanned {
+        let mut db = self.0.snapshot().await?;
+        for stream in Stream::find(&mut db, scope, Some(selector.metric), selector.service).await? {
+            if stream.series(&mut db, scope, selector, depth).await?.try_for_each(&mut *sink).is_break() {
+                break;
+            }
+        }
+        Ok(observed(&mut db, scope.window, ()).await?)
+    }
+
+    /// What `pick` finds in the labels of the selected series.
+    async fn collect(
+        &self,
+        scope: Scope<'_>,
+        selector: Selector<'_>,
+        depth: Depth,
+        pick: impl Fn(&RawSeries, &mut BTreeSet<String>) + Sync,
+    ) -> Scanned<BTreeSet<String>> {
+        let mut found = BTreeSet::new();
+        let mut sink = |series| {
+            pick(&series, &mut found);
+            ControlFlow::Continue(())
+        };
+        let scanned = self.scan_series(scope, selector, depth, &mut sink).await?;
+        Ok(scanned.map(|()| found))
+    }
+}
+
+fn label_names(series: &RawSeries, found: &mut BTreeSet<String>) {
+    for (name, _) in series.labels.iter() {
+        if !found.contains(name) {
+            found.insert(name.to_owned());
+        }
+    }
+}
+
+#[async_trait]
+impl Source for Metrics {
+    fn info(&self) -> SourceInfo {
+        SourceInfo { backend: BACKEND, blind_spots: None }
+    }
+
+    async fn probe(&self, scope: Scope<'_>) -> Result<Probe, Failure> {
+        let silent = self.streams(scope, None).await?.value.is_empty();
+        let warning = silent.then(|| "No recent metrics. Point an OTLP exporter at the receiver.".to_owned());
+        Ok(Probe { warning, capabilities: Vec::new() })
+    }
+
+    async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
+        Ok(self.streams(scope, None).await?.map(|streams| streams.into_iter().map(|stream| stream.service).collect()))
+    }
+}
+
+#[async_trait]
+impl MetricSource for Metrics {
+    /// Producers may disagree on a metric's type or unit, and then it is listed once for each.
+    async fn metrics(&self, scope: Scope<'_>, service: Option<&str>) -> Scanned<Vec<MetricInfo>> {
+        let distinct = |streams: Vec<Stream>| streams.into_iter().map(|stream| stream.info).collect::<BTreeSet<_>>();
+        Ok(self.streams(scope, service).await?.map(distinct).map(Vec::from_iter))
+    }
+
+    async fn labels(&self, scope: Scope<'_>, selector: Selector<'_>) -> Scanned<BTreeSet<String>> {
+        self.collect(scope, selector, Depth::Labels, label_names).await
+    }
+
+    async fn values(&self, scope: Scope<'_>, selector: Selector<'_>, key: &str) -> Scanned<BTreeSet<String>> {
+        let pick = |series: &RawSeries, found: &mut BTreeSet<String>| {
+            found.extend(Some(label(&series.labels, key)).filter(|value| !value.is_empty()).map(str::to_owned));
+        };
+        self.collect(scope, selector, Depth::Labels, pick).await
+    }
+
+    async fn scan_samples(&self, scope: Scope<'_>, selector: Selector<'_>, sink: Sink<'_, RawSeries>) -> Scanned {
+        self.scan_series(scope, selector, Depth::Samples, sink).await
+    }
+
+    async fn usual_labels(&self, scope: Scope<'_>, metric: &str) -> Result<Arc<BTreeSet<String>>, Failure> {
+        Ok(Arc::new(self.collect(scope, Selector::all(metric), Depth::NewestLabels, label_names).await?.value))
+    }
+}

@@ -1,0 +1,148 @@
+//! Finding streams, and reading their blocks back into series.
+
+use std::collections::hash_map::Entry;
+
+use exhibit_proto::Failure;
+use exhibit_telemetry::{
+    Attributes, Resource, Scope,
+    metrics::{self, MetricInfo, RawSeries, Selector},
+};
+use foldhash::HashMap;
+use futures::TryStreamExt;
+use prost::bytes::Bytes;
+use sqlx::{Row, SqliteConnection};
+
+use super::block::{Block, decode_labels, decode_sample};
+use crate::Error;
+
+/// The most sample data of one stream that a query may hold at once.
+const MAX_BYTES: usize = 128 << 20;
+
+pub(super) struct Stream {
+    id: i64,
+    pub info: MetricInfo,
+    pub service: String,
+    delta: bool,
+    widest: i64,
+    producer: i64,
+}
+
+/// How much of a series the caller needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// The labels of the series in each stream's newest block.
+    NewestLabels,
+    Labels,
+    Samples,
+}
+
+/// The streams with a block that overlaps the window, among those that `$which` selects.
+macro_rules! streams {
+    ($which:literal) => {
+        concat!(
+            "SELECT id, name, kind, unit, service, delta, widest, producer FROM metric_streams s WHERE ",
+            $which,
+            " AND (?2 IS NULL OR service = ?2) AND EXISTS (SELECT 1 FROM metric_blocks
+              WHERE stream = s.id AND last_time >= ?3 AND last_time < ?4 + s.widest AND first_time < ?4)"
+        )
+    };
+}
+
+impl Stream {
+    pub async fn find(
+        db: &mut SqliteConnection,
+        scope: Scope<'_>,
+        metric: Option<&str>,
+        service: Option<&str>,
+    ) -> Result<Vec<Self>, Error> {
+        let sql = if metric.is_some() { streams!("name = ?1") } else { streams!("?1 IS NULL") };
+        let rows = sqlx::query_as(sql).bind(metric).bind(service).bind(scope.window.start).bind(scope.window.end);
+        let stream = |(id, name, kind, unit, service, delta, widest, producer): (_, _, String, _, _, _, _, _)| {
+            let info = MetricInfo { name, kind: kind.parse().unwrap_or_default(), unit };
+            Self { id, info, service, delta, widest, producer }
+        };
+        Ok(rows.fetch(db).map_ok(stream).try_collect().await?)
+    }
+
+    /// The streams of every metric, in the scope's environment.
+    pub async fn list(db: &mut SqliteConnection, scope: Scope<'_>, service: Option<&str>) -> Result<Vec<Self>, Error> {
+        let mut streams = Self::find(db, scope, None, service).await?;
+        if scope.environment.wanted.is_some() {
+            let mut admitted = HashMap::default();
+            for stream in &streams {
+                if let Entry::Vacant(verdict) = admitted.entry(stream.producer) {
+                    verdict.insert(scope.environment.admits(&stream.resource(db).await?));
+                }
+            }
+            streams.retain(|stream| admitted[&stream.producer]);
+        }
+        Ok(streams)
+    }
+
+    async fn resource(&self, db: &mut SqliteConnection) -> Result<Resource, Error> {
+        let labels = sqlx::query_scalar("SELECT labels FROM metric_producers WHERE id = ?").bind(self.producer);
+        let labels: String = labels.fetch_one(db).await?;
+        Ok(Resource { service: self.service.clone(), attributes: decode_labels(labels.as_bytes())? })
+    }
+
+    /// The selected series that have a sample in the window.
+    pub async fn series(
+        &self,
+        db: &mut SqliteConnection,
+        scope: Scope<'_>,
+        selector: Selector<'_>,
+        depth: Depth,
+    ) -> Result<impl Iterator<Item = RawSeries> + use<>, Failure> {
+        let producer = self.resource(db).await?;
+        let select = |attributes: &Attributes| {
+            let labels = metrics::otlp::labels(&producer, "", attributes);
+            let selected = selector.admits(&labels, scope.environment);
+            selected.then(|| RawSeries { labels, delta: self.delta, samples: Vec::new() })
+        };
+        let mut blocks = sqlx::query(
+            "SELECT data FROM metric_blocks WHERE stream = ?1 AND last_time >= ?2 AND last_time < ?3 + ?4
+             AND first_time < ?3 ORDER BY last_time DESC LIMIT ?5",
+        )
+        .bind(self.id)
+        .bind(scope.window.start)
+        .bind(scope.window.end)
+        .bind(self.widest)
+        .bind(if depth == Depth::NewestLabels { 1 } else { -1 })
+        .fetch(db);
+
+        let (mut found, mut held) = (HashMap::<Bytes, Option<RawSeries>>::default(), 0);
+        while let Some(row) = blocks.try_next().await.map_err(Error::from)? {
+            for stored in Block::unpack(row.try_get(0).map_err(Error::from)?)?.series {
+                if !found.contains_key(&stored.attributes) {
+                    // A copy, so that the key does not keep its whole block in memory.
+                    found.insert(
+                        Bytes::copy_from_slice(&stored.attributes),
+                        select(&decode_labels(&stored.attributes)?),
+                    );
+                }
+                let Some(Some(series)) = found.get_mut(&stored.attributes) else { continue };
+                for bytes in &stored.samples {
+                    if depth != Depth::Samples && !series.samples.is_empty() {
+                        break;
+                    }
+                    let sample = decode_sample(bytes)?;
+                    if scope.window.contains(sample.time) {
+                        held += bytes.len() + size_of_val(&sample);
+                        series.samples.push(sample);
+                    }
+                }
+            }
+            if held > MAX_BYTES {
+                return Err(Failure::bound_reached("Too many samples match. Narrow the window or add filters."));
+            }
+        }
+        Ok(found.into_values().flatten().filter(|series| !series.samples.is_empty()).map(in_order))
+    }
+}
+
+/// Sorts the samples, and drops those that an exporter sent again. Two writers' deltas may end at the same time.
+fn in_order(mut series: RawSeries) -> RawSeries {
+    series.samples.sort_by_key(|sample| (sample.time, sample.start));
+    series.samples.dedup_by_key(|sample| (sample.time, sample.start.filter(|_| series.delta)));
+    series
+}
