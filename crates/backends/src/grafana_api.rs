@@ -1,0 +1,99 @@
+//! The HTTP manners that Loki and Tempo share: the tenant header, and plain-text errors that differ only in wording.
+
+use std::{str::FromStr, time::Instant};
+
+use bytes::Bytes;
+use exhibit_config::Source;
+use exhibit_proto::{Code, Failure, Gap};
+use exhibit_runtime::{Outbound, Reply};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
+
+/// Of one call.
+pub const PARALLEL_REQUESTS: usize = 8;
+const MAX_REPLY_BYTES: u64 = 16 << 20;
+
+/// How the backends say that a query is over one of their limits.
+const OVER_A_LIMIT: [&str; 7] =
+    ["max entries limit", "maximum number of series", "too many bytes", "too large", "exceeds", "larger than max", "ResourceExhausted"];
+
+pub type Pairs<'a> = &'a [(&'static str, &'a str)];
+
+pub struct Api {
+    outbound: Outbound,
+    org_id: Option<String>,
+}
+
+impl Api {
+    pub fn new(name: &'static str, source: &Source) -> Self {
+        Self { outbound: Outbound::new(name, &source.connection), org_id: source.org_id.clone() }
+    }
+
+    pub async fn get(&self, path: &str, query: Pairs<'_>, headers: Pairs<'_>, deadline: Instant) -> Result<Bytes, Failure> {
+        let request = self.outbound.get(path).query(query).deadline(deadline).max_bytes(MAX_REPLY_BYTES);
+        let tenant = self.org_id.as_deref().map(|org_id| ("x-scope-orgid", org_id));
+        let request = headers.iter().chain(&tenant).fold(request, |request, (name, value)| request.header(name, value));
+        let reply = request.send().await?;
+        if reply.status().is_success() { reply.bytes().await } else { Err(self.refusal(reply).await) }
+    }
+
+    pub async fn get_json<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: Pairs<'_>,
+        headers: Pairs<'_>,
+        deadline: Instant,
+    ) -> Result<T, Failure> {
+        let body = self.get(path, query, headers, deadline).await?;
+        // Loki passes on a line's bytes whether or not they are UTF-8.
+        let text = str::from_utf8(&body).map_or_else(|_| String::from_utf8_lossy(&body), Into::into);
+        serde_json::from_str(&text).map_err(|_| self.garbled())
+    }
+
+    pub fn garbled(&self) -> Failure {
+        let message = format!("{} sent something other than its API's reply. Tell the operator.", self.outbound.name());
+        Failure::provider_failed(message).with_reason("malformed_reply")
+    }
+
+    /// The backend's own words name its hosts and repeat the query, so they only choose among ours.
+    async fn refusal(&self, mut reply: Reply) -> Failure {
+        let name = self.outbound.name();
+        let start = reply.chunk().await.ok().flatten().unwrap_or_default();
+        let text = String::from_utf8_lossy(&start[..start.len().min(1024)]);
+        match reply.status().as_u16() {
+            401 if text.contains("no org id") => {
+                Failure::provider_failed(format!("{name} needs a tenant. Ask the operator to set `org_id`."))
+                    .with_reason("misconfigured")
+            }
+            400 | 413 | 422 | 500 if OVER_A_LIMIT.iter().any(|words| text.contains(words)) => {
+                Failure::bound_reached(format!("The query is over a limit of {name}. Narrow the window or add filters."))
+                    .with_reason("backend_limit")
+            }
+            _ => reply.failure(),
+        }
+    }
+}
+
+/// Whether a smaller request might succeed.
+pub fn asked_too_much(failure: &Failure) -> bool {
+    failure.code() == Code::BoundReached
+}
+
+/// Adds a gap, unless an earlier request of the call had the same one.
+pub fn note(gaps: &mut Vec<Gap>, gap: Gap) {
+    if !gaps.contains(&gap) {
+        gaps.push(gap);
+    }
+}
+
+/// A number that is written as a JSON string.
+#[derive(Clone, Copy, Default)]
+pub struct Numeral<T>(pub T);
+
+impl<'de, T: FromStr> Deserialize<'de> for Numeral<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&str>::deserialize(deserializer)?.parse().map(Self).map_err(|_| D::Error::custom("not a number"))
+    }
+}

@@ -1,0 +1,97 @@
+//! Grafana Loki as a source of logs.
+
+mod limits;
+mod logql;
+mod record;
+mod reply;
+mod scan;
+mod services;
+
+use std::{collections::BTreeSet, ops::ControlFlow, time::Instant};
+
+use async_trait::async_trait;
+use exhibit_config::LogsSource;
+use exhibit_proto::{Failure, Observed};
+use exhibit_telemetry::{LogCount, LogQuery, LogRecord, LogSource, Probe, Scanned, Scope, Sink, Source, SourceInfo};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+use self::{limits::Limits, logql::label};
+use crate::grafana_api::{Api, Pairs};
+
+const SERVICE_NAME: &str = "service_name";
+const BLIND_SPOTS: &str = "Loki does not report chunks that it could not read, lines over 3 hours late that it has \
+    not flushed yet, or equal lines of one stream and time that it merged.";
+
+pub struct Loki {
+    api: Api,
+    /// Index labels, each with its allowed values.
+    matchers: Vec<(String, Vec<String>)>,
+    service_label: String,
+    severity_field: Option<String>,
+    limits: Mutex<Option<(Instant, Limits)>>,
+}
+
+impl Loki {
+    pub fn new(config: &LogsSource) -> Self {
+        let source = &config.source;
+        Self {
+            api: Api::new("Loki", source),
+            matchers: source.matchers.iter().map(|(key, values)| (label(key), values.clone())).collect(),
+            service_label: label(source.service_label.as_deref().unwrap_or(SERVICE_NAME)),
+            severity_field: config.fields.severity.clone(),
+            limits: Mutex::new(None),
+        }
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &str, parameters: Pairs<'_>, deadline: Instant) -> Result<T, Failure> {
+        // Loki obeys this where per-request limits are enabled. Elsewhere it stops when we hang up.
+        let millis = deadline.saturating_duration_since(Instant::now()).as_millis().max(1);
+        let limits = format!(r#"{{"maxQueryTime":"{millis}ms"}}"#);
+        let headers = [("x-loki-response-encoding-flags", "categorize-labels"), ("x-loki-query-limits", &limits)];
+        self.api.get_json(&format!("loki/api/v1/{path}"), parameters, &headers, deadline).await
+    }
+
+    async fn get_within<T: DeserializeOwned>(&self, path: &str, parameters: Pairs<'_>, scope: Scope<'_>) -> Result<T, Failure> {
+        // Loki reads ten digits or fewer as seconds.
+        let [start, end] = [scope.window.start, scope.window.end].map(|time| format!("{:011}", time.max(0)));
+        self.get(path, &[parameters, &[("start", &start), ("end", &end)]].concat(), scope.deadline).await
+    }
+}
+
+#[async_trait]
+impl Source for Loki {
+    fn info(&self) -> SourceInfo {
+        SourceInfo { backend: "loki", blind_spots: Some(BLIND_SPOTS) }
+    }
+
+    async fn probe(&self, scope: Scope<'_>) -> Result<Probe, Failure> {
+        let mut warning = Some("No recent line. Check org_id and match.".to_owned());
+        let mut found = |_| {
+            warning = None;
+            ControlFlow::Break(())
+        };
+        let mut gaps = self.scan(scope, LogQuery { wanted: Some(1), ..LogQuery::default() }, &mut found).await?.gaps;
+        let warning = warning.map(|general| gaps.pop().map_or(general, |gap| gap.detail));
+        Ok(Probe { warning, capabilities: vec!["search", "count"] })
+    }
+
+    async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
+        self.active_services(scope).await
+    }
+}
+
+#[async_trait]
+impl LogSource for Loki {
+    async fn scan_logs(&self, scope: Scope<'_>, query: LogQuery<'_>, sink: Sink<'_, LogRecord>) -> Scanned {
+        self.scan(scope, query, sink).await
+    }
+
+    async fn count_logs(
+        &self,
+        scope: Scope<'_>,
+        service: Option<&str>,
+    ) -> Result<Option<Observed<Vec<LogCount>>>, Failure> {
+        self.count(scope, service).await
+    }
+}

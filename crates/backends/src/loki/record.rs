@@ -1,0 +1,84 @@
+//! From Loki's streams back to the records that were sent.
+
+use std::sync::Arc;
+
+use exhibit_telemetry::{Attributes, Environment, LEVEL_KEYS, LogRecord, Resource, Severity, SpanId, TraceId, semconv};
+
+use super::{
+    logql::label,
+    reply::{Entry, Stream},
+};
+
+/// Loki keeps the attributes of a resource and of a line in one list. Those with these beginnings describe a resource.
+const OF_RESOURCE: [&str; 12] = [
+    "cloud_",
+    "container_",
+    "host_",
+    "k8s_",
+    "os_",
+    "process_",
+    "scope_name",
+    "scope_version",
+    "service_instance_id",
+    "service_namespace",
+    "service_version",
+    "telemetry_",
+];
+
+/// Whether the worker works this key out for itself, so that a label of that name does not decide a filter.
+pub fn is_derived(label: &str) -> bool {
+    matches!(label, "service" | "service_name" | "severity" | "level" | "trace_id" | "span_id" | "message" | "body")
+}
+
+pub struct Reader<'a> {
+    service_label: &'a str,
+    environment_labels: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(service_label: &'a str, environment: Environment<'_>) -> Self {
+        Self { service_label, environment_labels: environment.labels().map(label).collect() }
+    }
+
+    pub fn read(&self, stream: Stream, records: &mut Vec<LogRecord>) {
+        let labels = stream.stream.0;
+        let service = labels.first_of(&[self.service_label]).unwrap_or(semconv::UNKNOWN_SERVICE);
+        let stream_level = labels.first_of(LEVEL_KEYS).and_then(Severity::from_level);
+        let mut resource = Arc::new(Resource { service: service.to_owned(), attributes: labels.clone() });
+        for Entry(time, body, categories) in stream.values {
+            let metadata = categories.metadata.0;
+            let described = || labels.iter().chain(metadata.iter().filter(|(key, _)| self.is_of_resource(key)));
+            if !resource.attributes.iter().eq(described()) {
+                resource = Arc::new(Resource { service: service.to_owned(), attributes: described().collect() });
+            }
+            let stated = |key| metadata.get(key).or_else(|| labels.get(key));
+            let number = stated("severity_number").and_then(|number| Severity::from_number(number.parse::<u8>().ok()?));
+            records.push(LogRecord {
+                time: time.0,
+                resource: Arc::clone(&resource),
+                severity: number.or_else(|| Severity::from_level(stated("severity_text")?)).or(stream_level),
+                body,
+                trace_id: stated("trace_id").and_then(TraceId::parse),
+                span_id: stated("span_id").and_then(SpanId::parse),
+                attributes: self.own_attributes(&labels, &metadata),
+            });
+        }
+    }
+
+    fn is_of_resource(&self, key: &str) -> bool {
+        self.environment_labels.iter().any(|label| label == key) || OF_RESOURCE.iter().any(|p| key.starts_with(p))
+    }
+
+    fn own_attributes(&self, labels: &Attributes, metadata: &Attributes) -> Attributes {
+        let is_own = |&(key, value): &(&str, &str)| match key {
+            "detected_level" | "observed_timestamp" | "severity_number" | "severity_text" => false,
+            "flags" => value != "1",
+            "trace_id" => TraceId::parse(value).is_none(),
+            "span_id" => SpanId::parse(value).is_none(),
+            _ => !self.is_of_resource(key),
+        };
+        // Loki renames an attribute that has the name of one of the stream's labels.
+        let renamed = |key: &str| key.strip_suffix("_extracted").filter(|&name| labels.get(name).is_some()).map(str::len);
+        metadata.iter().filter(is_own).map(|(key, value)| (&key[..renamed(key).unwrap_or(key.len())], value)).collect()
+    }
+}

@@ -1,0 +1,98 @@
+//! Reads the spans that a search lists.
+
+use std::collections::{BTreeSet, HashMap};
+
+use exhibit_proto::{Failure, Window};
+use exhibit_telemetry::{Attributes, Scope, Span, SpanId, SpanKind, SpanStatus, TraceId, otlp, same_key};
+
+use super::{
+    Tempo,
+    reply::{Hit, Listed, Pair},
+    search::{MAX_LISTED, TRACES_PER_SEARCH},
+    traceql::with_text,
+};
+
+impl Tempo {
+    /// A key with a column of its own is listed as the text `nil` where that column is empty. The span may lack the
+    /// key, or have it as another type, as with Envoy's `http.status_code`. A second search tells which, unless this
+    /// returns false.
+    pub(super) async fn resolve_nils(&self, scope: Scope<'_>, spanset: &str, hits: &mut [Hit]) -> Result<bool, Failure> {
+        let is_nil = |pair: &Pair| pair.text().is_some_and(|text| text == "nil");
+        let pairs = hits.iter().flat_map(|hit| &hit.span_sets).flat_map(|set| &set.spans).flat_map(|s| &s.attributes);
+        let keys: BTreeSet<_> = pairs.filter(|pair| is_nil(pair)).map(|pair| pair.key.clone()).collect();
+        for key in keys {
+            let found = self.search(scope, &with_text(spanset, &key), TRACES_PER_SEARCH, MAX_LISTED).await?;
+            if found.traces.len() >= TRACES_PER_SEARCH || !found.metrics.are_done() {
+                return Ok(false);
+            }
+            let mut texts = HashMap::new();
+            for Hit { trace_id, span_sets } in found.traces {
+                for span in span_sets.into_iter().flat_map(|set| set.spans) {
+                    let text = span.attributes.into_iter().find(|pair| pair.key == key && !is_nil(pair));
+                    texts.extend(text.map(|text| ((trace_id.clone(), span.span_id), text)));
+                }
+            }
+            for Hit { trace_id, span_sets } in hits.iter_mut() {
+                for span in span_sets.iter_mut().flat_map(|set| &mut set.spans) {
+                    span.attributes.retain(|pair| pair.key != key || !is_nil(pair));
+                    span.attributes.extend(texts.remove(&(trace_id.clone(), span.span_id.clone())));
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// A hit's spans in the window; `None` if the list is cut or cannot be read for certain.
+    pub(super) fn listed_spans(&self, scope: Scope<'_>, id: TraceId, hit: Hit) -> Option<Vec<Span>> {
+        let [set] = <[_; 1]>::try_from(hit.span_sets).ok().filter(|[set]| set.matched == set.spans.len())?;
+        let in_window = |span: &Listed| starts_in(span, scope.window).is_some();
+        let spans = set.spans.into_iter().filter(in_window).map(|span| self.listed_span(scope, id, span));
+        let spans: Vec<_> = spans.collect::<Option<_>>()?;
+        let distinct: BTreeSet<_> = spans.iter().map(|span| span.span_id).collect();
+        (distinct.len() == spans.len()).then_some(spans)
+    }
+
+    fn listed_span(&self, scope: Scope<'_>, trace_id: TraceId, listed: Listed) -> Option<Span> {
+        let (mut own, mut of_resource) = (Attributes::default(), Attributes::default());
+        let (mut kind, mut status, mut parent_id) = (None, None, None);
+        for (position, pair) in listed.attributes.iter().enumerate() {
+            let (key, value) = (pair.key.as_str(), pair.text()?);
+            // Keys come without their scope, so with two values there is no telling which is the span's.
+            let mut earlier = listed.attributes[..position].iter();
+            if earlier.any(|other| same_key(&other.key, key) && other.text().as_ref() != Some(&value)) {
+                return None;
+            }
+            match key {
+                "kind" => kind = (0..).map_while(SpanKind::from_repr).find(|&kind| <&str>::from(kind) == value),
+                "status" => status = (0..).map_while(SpanStatus::from_repr).find(|&code| <&str>::from(code) == value),
+                "span:parentID" => parent_id = Some(SpanId::parse(&value)),
+                _ if self.is_of_resource(scope, key) => of_resource.push(key, &value),
+                _ => own.push(key, &value),
+            }
+        }
+        Some(Span {
+            trace_id,
+            span_id: SpanId::parse(&listed.span_id)?,
+            parent_id: parent_id?,
+            resource: self.own_resource(of_resource)?,
+            kind: kind?,
+            status: status?,
+            status_message: String::new(),
+            start: starts_in(&listed, scope.window)?,
+            duration: listed.duration_nanos.0.try_into().ok()?,
+            name: listed.name,
+            attributes: own,
+            events: Vec::new(),
+        })
+    }
+
+    fn is_of_resource(&self, scope: Scope<'_>, key: &str) -> bool {
+        key == self.service_key
+            || self.matchers.iter().any(|(name, _)| name == key)
+            || scope.environment.labels().any(|label| same_key(label, key))
+    }
+}
+
+pub fn starts_in(span: &Listed, window: Window) -> Option<i64> {
+    otlp::time(span.start_time_unix_nano.0).filter(|&start| window.contains(start))
+}

@@ -1,0 +1,53 @@
+//! A trace by its id: the one read that merges a trace's blocks, and the one that `match` cannot be sent with.
+
+use std::{collections::HashSet, sync::Arc, time::Instant};
+
+use exhibit_proto::{Gap, Observed, Reason};
+use exhibit_telemetry::{Attributes, Resource, Scanned, Span, TraceId, otlp, semconv};
+use prost::Message;
+
+use super::{Tempo, reply::Lookup};
+
+pub struct Trace {
+    pub spans: Vec<Span>,
+    /// Whether `match` held any back.
+    pub withheld: bool,
+}
+
+impl Tempo {
+    pub(super) async fn look_up(&self, id: TraceId, deadline: Instant) -> Scanned<Trace> {
+        let headers = [("accept", "application/protobuf")];
+        let body = self.api.get(&format!("api/v2/traces/{id}"), &[], &headers, deadline).await?;
+        let Ok(Lookup { trace: Some(data), status }) = Lookup::decode(body) else { return Err(self.api.garbled()) };
+        let mut trace = Trace { spans: Vec::new(), withheld: false };
+        let (mut seen, mut is_partial) = (HashSet::new(), status != 0);
+        for batch in data.resource_spans {
+            let attributes = otlp::attributes(&batch.resource.unwrap_or_default().attributes);
+            let Some(resource) = self.own_resource(attributes) else {
+                trace.withheld = true;
+                continue;
+            };
+            for span in batch.scope_spans.into_iter().flat_map(|scope| scope.spans) {
+                match otlp::span(&resource, span) {
+                    Ok(span) => trace.spans.extend(seen.insert(span.span_id).then_some(span)),
+                    Err(_) => is_partial = true,
+                }
+            }
+        }
+        // Of a trace that is wholly another tenant's, not even a gap may tell.
+        let is_foreign = trace.withheld && trace.spans.is_empty();
+        let detail = "Tempo returned only part of a trace: it is over Tempo's size limit, or has invalid spans.";
+        let gaps = (is_partial && !is_foreign).then(|| Gap::new(Reason::PartialResponse, detail));
+        Ok(Observed { value: trace, gaps: gaps.into_iter().collect() })
+    }
+
+    /// `None` for a resource outside `match`.
+    pub(super) fn own_resource(&self, attributes: Attributes) -> Option<Arc<Resource>> {
+        let is_met = |(key, allowed): &(String, Vec<String>)| {
+            let value = attributes.iter().find(|(name, _)| name == key);
+            value.is_some_and(|(_, value)| allowed.iter().any(|allowed| allowed == value))
+        };
+        let service = attributes.first_of(&[&self.service_key]).unwrap_or(semconv::UNKNOWN_SERVICE).to_owned();
+        self.matchers.iter().all(is_met).then(|| Arc::new(Resource { service, attributes }))
+    }
+}

@@ -1,0 +1,134 @@
+//! Walks a window with a search that has no paging, no flag for a reached limit and only whole seconds.
+
+use std::collections::HashMap;
+
+use exhibit_proto::{Failure, Gap, NANOS_PER_SECOND, Reason, Window, now_nanos};
+use exhibit_telemetry::Scope;
+
+use super::{
+    Tempo,
+    reply::{Counts, Hit, Search},
+};
+use crate::grafana_api::{asked_too_much, note};
+
+/// Tempo moves an end that is later than this, and replaces a window that starts later.
+const CUTOFF: i64 = 30 * NANOS_PER_SECOND;
+/// The longest window that Tempo counts over by default.
+const LONGEST_SLICE: i64 = 24 * 3600 * NANOS_PER_SECOND;
+pub const TRACES_PER_SEARCH: usize = 4000;
+/// The most spans of one trace that a search lists by default.
+pub const MAX_LISTED: usize = 100;
+
+/// The parts of a window that are still to be searched, and what the searches so far have missed.
+pub struct Walk {
+    /// The newest is last.
+    slices: Vec<Window>,
+    pub gaps: Vec<Gap>,
+}
+
+impl Walk {
+    pub fn new(window: Window) -> Self {
+        let end = window.end.min(now_nanos() - CUTOFF);
+        let detail = "Tempo does not search the last 30 seconds. get_trace finds a trace at once.";
+        let gaps = (end < window.end).then(|| Gap::new(Reason::WindowNotSettled, detail));
+        let starts = (window.start..end).step_by(LONGEST_SLICE as usize);
+        let slices = starts.map(|start| Window { start, end: end.min(start + LONGEST_SLICE) });
+        Self { slices: slices.collect(), gaps: gaps.into_iter().collect() }
+    }
+
+    pub fn slices(&self) -> &[Window] {
+        &self.slices
+    }
+
+    /// The newest slice that is left, with all traces that overlap it. A slice with too many is cut up first.
+    pub async fn next(
+        &mut self,
+        tempo: &Tempo,
+        scope: Scope<'_>,
+        traceql: &str,
+        listed: usize,
+    ) -> Result<Option<(Window, Vec<Hit>)>, Failure> {
+        while let Some(window) = self.slices.pop() {
+            let parts = quarters(window);
+            let found = match tempo.search(Scope { window, ..scope }, traceql, TRACES_PER_SEARCH, listed).await {
+                Err(failure) if asked_too_much(&failure) && parts.len() > 1 => None,
+                found => Some(found?),
+            };
+            let Some(found) = found.filter(|found| found.traces.len() < TRACES_PER_SEARCH || parts.len() == 1) else {
+                self.slices.extend(parts);
+                continue;
+            };
+            if found.traces.len() >= TRACES_PER_SEARCH {
+                let detail = format!("{TRACES_PER_SEARCH} or more traces match within one second. Add filters.");
+                note(&mut self.gaps, Gap::new(Reason::Truncated, detail));
+            } else if !found.metrics.are_done() {
+                let detail = "Tempo stopped before it had searched every block. Try again.";
+                note(&mut self.gaps, Gap::new(Reason::PartialResponse, detail));
+            }
+            return Ok(Some((window, found.traces)));
+        }
+        Ok(None)
+    }
+}
+
+/// The whole seconds around a window.
+fn seconds(window: Window) -> (i64, i64) {
+    // To Tempo, a start of zero is no start.
+    let start = (window.start / NANOS_PER_SECOND).max(1);
+    (start, ((window.end - 1) / NANOS_PER_SECOND).max(start) + 1)
+}
+
+/// Up to four parts, cut at whole seconds, oldest first.
+fn quarters(window: Window) -> Vec<Window> {
+    let (first, last) = seconds(window);
+    let step = (last - first + 3) / 4;
+    let part = |second: i64| Window {
+        start: window.start.max(second * NANOS_PER_SECOND),
+        end: window.end.min((second + step) * NANOS_PER_SECOND),
+    };
+    (first..last).step_by(step as usize).map(part).collect()
+}
+
+impl Tempo {
+    /// Traces that overlap the window, each with matching spans from any time.
+    pub(super) async fn search(&self, scope: Scope<'_>, traceql: &str, limit: usize, listed: usize) -> Result<Search, Failure> {
+        let (start, end) = seconds(scope.window);
+        let [start, end, limit, listed] = [start, end, limit as i64, listed as i64].map(|number| number.to_string());
+        let parameters = [("q", traceql), ("start", &start), ("end", &end), ("limit", &limit), ("spss", &listed)];
+        self.api.get_json("api/search", &parameters, &[], scope.deadline).await
+    }
+
+    /// The spans that start in the window, counted by one key. A span that was sent twice may count twice.
+    /// `None` if Tempo cannot say: TraceQL metrics may be switched off, or cut short.
+    pub(super) async fn count_by(&self, scope: Scope<'_>, spanset: &str, key: &str) -> Option<HashMap<String, u64>> {
+        let traceql = format!("{spanset} | count_over_time() by ({key}) with (exemplars=false)");
+        // A count covers (start, end], the opposite of a window.
+        let [start, end] = [scope.window.start, scope.window.end].map(|time| (time - 1).to_string());
+        let parameters = [("q", traceql.as_str()), ("start", &start), ("end", &end)];
+        let counts: Counts = self.api.get_json("api/metrics/query", &parameters, &[], scope.deadline).await.ok()?;
+        let is_whole = counts.metrics.are_done() && counts.status.is_none_or(|status| status == "COMPLETE");
+        let series = counts.series.iter().filter(|series| is_whole && series.value > 0.0);
+        let counts = series.map(|series| Some((series.labels.first()?.text()?.into_owned(), series.value as u64)));
+        counts.collect::<Option<_>>().filter(|_| is_whole)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn quarters_tile_a_window(start in NANOS_PER_SECOND..1 << 61, length in 1..20 * NANOS_PER_SECOND) {
+            let window = Window { start, end: start + length };
+            let parts = quarters(window);
+            prop_assert_eq!((parts[0].start, parts[parts.len() - 1].end), (window.start, window.end));
+            prop_assert!(parts.windows(2).all(|pair| pair[0].end == pair[1].start));
+            prop_assert!(parts.iter().all(|part| part.start < part.end));
+            let (first, last) = seconds(window);
+            prop_assert_eq!(parts.len() == 1, last - first == 1);
+        }
+    }
+}
