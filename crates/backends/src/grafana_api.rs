@@ -16,8 +16,15 @@ pub const PARALLEL_REQUESTS: usize = 8;
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 
 /// How the backends say that a query is over one of their limits.
-const OVER_A_LIMIT: [&str; 7] =
-    ["max entries limit", "maximum number of series", "too many bytes", "too large", "exceeds", "larger than max", "ResourceExhausted"];
+const OVER_A_LIMIT: [&str; 7] = [
+    "max entries limit",
+    "maximum number of series",
+    "too many bytes",
+    "too large",
+    "exceeds",
+    "larger than max",
+    "ResourceExhausted",
+];
 
 pub type Pairs<'a> = &'a [(&'static str, &'a str)];
 
@@ -31,7 +38,13 @@ impl Api {
         Self { outbound: Outbound::new(name, &source.connection), org_id: source.org_id.clone() }
     }
 
-    pub async fn get(&self, path: &str, query: Pairs<'_>, headers: Pairs<'_>, deadline: Instant) -> Result<Bytes, Failure> {
+    pub async fn get(
+        &self,
+        path: &str,
+        query: Pairs<'_>,
+        headers: Pairs<'_>,
+        deadline: Instant,
+    ) -> Result<Bytes, Failure> {
         let request = self.outbound.get(path).query(query).deadline(deadline).max_bytes(MAX_REPLY_BYTES);
         let tenant = self.org_id.as_deref().map(|org_id| ("x-scope-orgid", org_id));
         let request = headers.iter().chain(&tenant).fold(request, |request, (name, value)| request.header(name, value));
@@ -67,10 +80,10 @@ impl Api {
                 Failure::provider_failed(format!("{name} needs a tenant. Ask the operator to set `org_id`."))
                     .with_reason("misconfigured")
             }
-            400 | 413 | 422 | 500 if OVER_A_LIMIT.iter().any(|words| text.contains(words)) => {
-                Failure::bound_reached(format!("The query is over a limit of {name}. Narrow the window or add filters."))
-                    .with_reason("backend_limit")
-            }
+            400 | 413 | 422 | 500 if OVER_A_LIMIT.iter().any(|words| text.contains(words)) => Failure::bound_reached(
+                format!("The query is over a limit of {name}. Narrow the window or add filters."),
+            )
+            .with_reason("backend_limit"),
             _ => reply.failure(),
         }
     }

@@ -44,7 +44,12 @@ impl Loki {
         }
     }
 
-    async fn get<T: DeserializeOwned>(&self, path: &str, parameters: Pairs<'_>, deadline: Instant) -> Result<T, Failure> {
+    async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        parameters: Pairs<'_>,
+        deadline: Instant,
+    ) -> Result<T, Failure> {
         // Loki obeys this where per-request limits are enabled. Elsewhere it stops when we hang up.
         let millis = deadline.saturating_duration_since(Instant::now()).as_millis().max(1);
         let limits = format!(r#"{{"maxQueryTime":"{millis}ms"}}"#);
@@ -52,7 +57,12 @@ impl Loki {
         self.api.get_json(&format!("loki/api/v1/{path}"), parameters, &headers, deadline).await
     }
 
-    async fn get_within<T: DeserializeOwned>(&self, path: &str, parameters: Pairs<'_>, scope: Scope<'_>) -> Result<T, Failure> {
+    async fn get_within<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        parameters: Pairs<'_>,
+        scope: Scope<'_>,
+    ) -> Result<T, Failure> {
         // Loki reads ten digits or fewer as seconds.
         let [start, end] = [scope.window.start, scope.window.end].map(|time| format!("{:011}", time.max(0)));
         self.get(path, &[parameters, &[("start", &start), ("end", &end)]].concat(), scope.deadline).await

@@ -27,7 +27,7 @@ const OF_RESOURCE: [&str; 12] = [
 
 /// Whether the worker works this key out for itself, so that a label of that name does not decide a filter.
 pub fn is_derived(label: &str) -> bool {
-    matches!(label, "service" | "service_name" | "severity" | "level" | "trace_id" | "span_id" | "message" | "body")
+    matches!(label, "service" | "severity" | "environment")
 }
 
 pub struct Reader<'a> {
@@ -78,7 +78,8 @@ impl<'a> Reader<'a> {
             _ => !self.is_of_resource(key),
         };
         // Loki renames an attribute that has the name of one of the stream's labels.
-        let renamed = |key: &str| key.strip_suffix("_extracted").filter(|&name| labels.get(name).is_some()).map(str::len);
+        let renamed =
+            |key: &str| key.strip_suffix("_extracted").filter(|&name| labels.get(name).is_some()).map(str::len);
         metadata.iter().filter(is_own).map(|(key, value)| (&key[..renamed(key).unwrap_or(key.len())], value)).collect()
     }
 }

@@ -43,7 +43,8 @@ impl Loki {
                     rest = resumed(rest, order, last, 0);
                 }
                 Some(last) => {
-                    let detail = format!("At least {limit} lines share one timestamp, and Loki returns no more of them.");
+                    let detail =
+                        format!("At least {limit} lines share one timestamp, and Loki returns no more of them.");
                     note(&mut gaps, Gap::new(Reason::PartialResponse, detail));
                     rest = resumed(rest, order, last, 1);
                 }
@@ -57,7 +58,13 @@ impl Loki {
     }
 
     /// The first `limit` lines of the window, in order.
-    pub(super) async fn page(&self, scope: Scope<'_>, logql: &str, order: Order, limit: usize) -> Scanned<Vec<LogRecord>> {
+    pub(super) async fn page(
+        &self,
+        scope: Scope<'_>,
+        logql: &str,
+        order: Order,
+        limit: usize,
+    ) -> Scanned<Vec<LogRecord>> {
         let direction = if order == Order::Oldest { "forward" } else { "backward" };
         let parameters = [("query", logql), ("direction", direction), ("limit", &limit.to_string())];
         let reply: Reply<Results<Stream>> = self.get_within("query_range", &parameters, scope).await?;

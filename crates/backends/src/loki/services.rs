@@ -1,6 +1,6 @@
 //! Which services have lines, and how many.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use exhibit_proto::{Failure, Gap, NANOS_PER_MILLI, Observed, Reason};
 use exhibit_telemetry::{LogCount, Order, Scanned, Scope, Severity, semconv};
@@ -8,8 +8,8 @@ use futures::{StreamExt, stream};
 
 use super::{
     Loki, SERVICE_NAME,
-    logql::in_environment,
-    reply::{Names, Reply, Results, Sample},
+    logql::{in_environment, label},
+    reply::{Labels, Names, Reply, Results, Sample},
 };
 use crate::grafana_api::{PARALLEL_REQUESTS, asked_too_much, note};
 
@@ -74,8 +74,10 @@ impl Loki {
         }
         let limits = self.limits(scope.deadline).await?;
         let lines = self.selector(&limits, service) + &in_environment(scope.environment);
-        let (label, millis) = (&self.service_label, length / NANOS_PER_MILLI);
-        let logql = format!("sum by ({label}, severity_number) (count_over_time({lines} [{millis}ms]))");
+        let environment: Vec<_> = scope.environment.labels().map(label).collect();
+        let (labels, millis) =
+            (format!("{}, {}", self.service_label, environment.join(", ")), length / NANOS_PER_MILLI);
+        let logql = format!("sum by ({labels}, severity_number) (count_over_time({lines} [{millis}ms]))");
         // A count at t covers (t - range, t], the opposite of a window.
         let time = (scope.window.end - 1).to_string();
         let reply: Reply<Results<Sample>> =
@@ -83,17 +85,17 @@ impl Loki {
                 Err(failure) if asked_too_much(&failure) => return Ok(None),
                 reply => reply?,
             };
-        let mut counts = BTreeMap::new();
-        for Sample { metric, value: (_, count) } in &reply.data.result {
-            let number = metric.0.get("severity_number").and_then(|number| number.parse::<u8>().ok());
-            let Some(severity) = number.and_then(Severity::from_number) else { return Ok(None) };
-            let service = metric.0.get(label).unwrap_or(semconv::UNKNOWN_SERVICE);
-            let total: &mut u64 = counts.entry((service, severity)).or_default();
-            *total = total.saturating_add(count.0);
-        }
-        let counts = counts.into_iter();
-        let counts = counts.map(|((service, level), count)| LogCount { service: service.into(), severity: Some(level), count });
-        let value: Vec<_> = counts.collect();
-        Ok((!value.is_empty() && reply.gap().is_none()).then(|| Observed { value, gaps: limits.gaps(scope.window) }))
+        let read = |Sample { metric: Labels(labels), value: (_, count) }: &Sample| {
+            Some(LogCount {
+                service: labels.get(&self.service_label).unwrap_or(semconv::UNKNOWN_SERVICE).to_owned(),
+                environment: environment.iter().find_map(|label| labels.get(label)).map(str::to_owned),
+                severity: Some(Severity::from_number(labels.get("severity_number")?.parse::<u8>().ok()?)?),
+                count: count.0,
+            })
+        };
+        // Only a scan can say why there is nothing.
+        let counts: Option<Vec<_>> = reply.data.result.iter().map(read).collect();
+        let counts = counts.filter(|counts| !counts.is_empty() && reply.gap().is_none());
+        Ok(counts.map(|value| Observed { value, gaps: limits.gaps(scope.window) }))
     }
 }

@@ -1,22 +1,75 @@
-//! Reads the spans that a search lists.
+//! Reads the spans that a search lists. It lists only one block's share of a trace and does not say so, while a count
+//! sees every block. So a listing is believed only where the two agree.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use exhibit_proto::{Failure, Window};
-use exhibit_telemetry::{Attributes, Scope, Span, SpanId, SpanKind, SpanStatus, TraceId, otlp, same_key};
+use exhibit_telemetry::{
+    Attributes, Detail, Scope, Span, SpanId, SpanKind, SpanQuery, SpanStatus, TraceId, otlp, same_key,
+};
 
 use super::{
     Tempo,
     reply::{Hit, Listed, Pair},
     search::{MAX_LISTED, TRACES_PER_SEARCH},
-    traceql::with_text,
+    traceql::{is_writable, with_text},
 };
+use crate::grafana_api::asked_too_much;
+
+/// All matching spans of one trace that start in a window.
+pub struct Listing {
+    pub spans: Vec<Span>,
+    /// Whether the search listed others, outside the window.
+    pub has_more: bool,
+}
+
+/// A trace without a listing has to be looked up.
+pub type Listings = BTreeMap<TraceId, Option<Listing>>;
+
+/// The attributes that the worker will read; `None` if a search cannot deliver them.
+pub fn needed_keys(query: SpanQuery<'_>) -> Option<BTreeSet<&str>> {
+    let Detail::Keys(keys) = query.detail else { return None };
+    keys.iter().chain(query.having_any).map(|&key| is_writable(key).then_some(key)).collect()
+}
 
 impl Tempo {
+    pub(super) fn id_of(&self, hit: &Hit) -> Result<TraceId, Failure> {
+        TraceId::parse(&hit.trace_id).ok_or_else(|| self.api.garbled())
+    }
+
+    pub(super) fn unlisted(&self, hits: &[Hit]) -> Result<Listings, Failure> {
+        hits.iter().map(|hit| Ok((self.id_of(hit)?, None))).collect()
+    }
+
+    pub(super) async fn listings(
+        &self,
+        scope: Scope<'_>,
+        spanset: &str,
+        mut hits: Vec<Hit>,
+    ) -> Result<Listings, Failure> {
+        if hits.is_empty() {
+            return Ok(Listings::new());
+        }
+        let (counts, resolved) =
+            futures::join!(self.count_by(scope, spanset, "trace:id"), self.resolve_nils(scope, spanset, &mut hits));
+        let resolved = resolved.or_else(|failure| if asked_too_much(&failure) { Ok(false) } else { Err(failure) })?;
+        let Some(counts) = counts.filter(|_| resolved) else { return self.unlisted(&hits) };
+        let counts: HashMap<_, _> = counts.into_iter().filter_map(|(id, n)| Some((TraceId::parse(&id)?, n))).collect();
+        let mut listings: Listings = counts.keys().map(|&id| (id, None)).collect();
+        for hit in hits {
+            let id = self.id_of(&hit)?;
+            let count = counts.get(&id).copied().unwrap_or(0);
+            // With no count at all, metrics may simply not cover this window.
+            let agrees = |listing: &Listing| !counts.is_empty() && listing.spans.len() as u64 == count;
+            listings.insert(id, self.listing(scope, id, hit).filter(agrees));
+        }
+        Ok(listings)
+    }
+
     /// A key with a column of its own is listed as the text `nil` where that column is empty. The span may lack the
     /// key, or have it as another type, as with Envoy's `http.status_code`. A second search tells which, unless this
     /// returns false.
-    pub(super) async fn resolve_nils(&self, scope: Scope<'_>, spanset: &str, hits: &mut [Hit]) -> Result<bool, Failure> {
+    async fn resolve_nils(&self, scope: Scope<'_>, spanset: &str, hits: &mut [Hit]) -> Result<bool, Failure> {
         let is_nil = |pair: &Pair| pair.text().is_some_and(|text| text == "nil");
         let pairs = hits.iter().flat_map(|hit| &hit.span_sets).flat_map(|set| &set.spans).flat_map(|s| &s.attributes);
         let keys: BTreeSet<_> = pairs.filter(|pair| is_nil(pair)).map(|pair| pair.key.clone()).collect();
@@ -42,14 +95,14 @@ impl Tempo {
         Ok(true)
     }
 
-    /// A hit's spans in the window; `None` if the list is cut or cannot be read for certain.
-    pub(super) fn listed_spans(&self, scope: Scope<'_>, id: TraceId, hit: Hit) -> Option<Vec<Span>> {
+    /// `None` if the list is cut or cannot be read for certain.
+    fn listing(&self, scope: Scope<'_>, id: TraceId, hit: Hit) -> Option<Listing> {
         let [set] = <[_; 1]>::try_from(hit.span_sets).ok().filter(|[set]| set.matched == set.spans.len())?;
         let in_window = |span: &Listed| starts_in(span, scope.window).is_some();
         let spans = set.spans.into_iter().filter(in_window).map(|span| self.listed_span(scope, id, span));
         let spans: Vec<_> = spans.collect::<Option<_>>()?;
         let distinct: BTreeSet<_> = spans.iter().map(|span| span.span_id).collect();
-        (distinct.len() == spans.len()).then_some(spans)
+        (distinct.len() == spans.len()).then_some(Listing { has_more: spans.len() < set.matched, spans })
     }
 
     fn listed_span(&self, scope: Scope<'_>, trace_id: TraceId, listed: Listed) -> Option<Span> {

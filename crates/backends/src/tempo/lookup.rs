@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use exhibit_proto::{Gap, Observed, Reason};
-use exhibit_telemetry::{Attributes, Resource, Scanned, Span, TraceId, otlp, semconv};
+use exhibit_telemetry::{Attributes, Resource, Scanned, Scope, Span, TraceId, otlp, semconv};
 use prost::Message;
 
 use super::{Tempo, reply::Lookup};
@@ -39,6 +39,23 @@ impl Tempo {
         let detail = "Tempo returned only part of a trace: it is over Tempo's size limit, or has invalid spans.";
         let gaps = (is_partial && !is_foreign).then(|| Gap::new(Reason::PartialResponse, detail));
         Ok(Observed { value: trace, gaps: gaps.into_iter().collect() })
+    }
+
+    /// The spans of a trace that a search has named.
+    pub(super) async fn listed_or_found(
+        &self,
+        id: TraceId,
+        listed: Option<Vec<Span>>,
+        scope: Scope<'_>,
+    ) -> Scanned<Vec<Span>> {
+        if let Some(spans) = listed {
+            return Ok(Observed::whole(spans));
+        }
+        let mut trace = self.look_up(id, scope.deadline).await?;
+        if trace.value.spans.is_empty() && !trace.value.withheld {
+            trace.gaps.push(Gap::new(Reason::PartialResponse, "Tempo listed a trace and then did not find it."));
+        }
+        Ok(trace.map(|trace| trace.spans))
     }
 
     /// `None` for a resource outside `match`.

@@ -62,7 +62,8 @@ impl Source for Tempo {
         for &window in walk.slices() {
             let scope = Scope { window, ..scope };
             if let Some(counts) = self.count_by(scope, &spanset, &self.service()).await.filter(|c| !c.is_empty()) {
-                let named = |name: String| if matches!(&*name, "" | "nil") { semconv::UNKNOWN_SERVICE.into() } else { name };
+                let named =
+                    |name: String| if matches!(&*name, "" | "nil") { semconv::UNKNOWN_SERVICE.into() } else { name };
                 names.extend(counts.into_keys().map(named));
                 continue;
             }

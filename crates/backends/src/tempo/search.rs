@@ -91,7 +91,13 @@ fn quarters(window: Window) -> Vec<Window> {
 
 impl Tempo {
     /// Traces that overlap the window, each with matching spans from any time.
-    pub(super) async fn search(&self, scope: Scope<'_>, traceql: &str, limit: usize, listed: usize) -> Result<Search, Failure> {
+    pub(super) async fn search(
+        &self,
+        scope: Scope<'_>,
+        traceql: &str,
+        limit: usize,
+        listed: usize,
+    ) -> Result<Search, Failure> {
         let (start, end) = seconds(scope.window);
         let [start, end, limit, listed] = [start, end, limit as i64, listed as i64].map(|number| number.to_string());
         let parameters = [("q", traceql), ("start", &start), ("end", &end), ("limit", &limit), ("spss", &listed)];

@@ -1,5 +1,7 @@
 //! TraceQL from checked parts. Every value goes through [`quote`], and every attribute name through [`attribute`].
 
+use std::collections::BTreeSet;
+
 use exhibit_proto::{Filter, FilterOp};
 use exhibit_telemetry::{Environment, SpanKey, SpanQuery, semconv};
 
@@ -117,13 +119,13 @@ impl Tempo {
         }
     }
 
-    /// The stage that makes a search return whole spans, as far as `keys` go.
-    pub(super) fn select(&self, environment: Environment<'_>, keys: &[&str]) -> String {
+    /// A query that lists whole spans, as far as `keys` go.
+    pub(super) fn selecting(&self, spanset: &str, environment: Environment<'_>, keys: &BTreeSet<&str>) -> String {
         let mut names = ["name", "kind", "status", "span:parentID"].map(str::to_owned).to_vec();
         names.push(self.service());
         names.extend(self.matchers.iter().map(|(key, _)| attribute("resource", key)));
         names.extend(environment.labels().flat_map(spellings).map(|label| attribute("resource", &label)));
         names.extend(keys.iter().flat_map(|key| places(key)));
-        format!("select({})", names.join(", "))
+        format!("{spanset} | select({})", names.join(", "))
     }
 }

@@ -1,71 +1,118 @@
-//! Scans whole traces: a search names them, and each is looked up by id.
+//! Scans whole traces. A search names them; each is looked up by id, unless the search has listed all of it.
 
-use std::{cmp::Reverse, collections::HashSet, ops::ControlFlow};
+use std::{cmp::Reverse, collections::HashMap, ops::ControlFlow};
 
-use exhibit_proto::{Failure, Gap, Observed};
-use exhibit_telemetry::{Scanned, Scope, Sink, Span, SpanQuery, TraceId};
+use exhibit_proto::{Failure, Gap, Observed, Reason, Window};
+use exhibit_telemetry::{Environment, Scanned, Scope, Sink, Span, SpanKind, SpanQuery, TraceId};
 use futures::{StreamExt, stream};
 
 use super::{
     Tempo,
+    listing::{Listing, needed_keys, starts_in},
     reply::Hit,
     search::{MAX_LISTED, Walk},
-    spans::starts_in,
 };
 use crate::grafana_api::{PARALLEL_REQUESTS, asked_too_much, note};
+
+/// A trace, with its spans if they are known.
+type Due = (TraceId, Option<Vec<Span>>);
 
 struct Delivery<'a, 's> {
     tempo: &'a Tempo,
     scope: Scope<'a>,
     query: SpanQuery<'a>,
     sink: Sink<'s, Vec<Span>>,
-    seen: HashSet<TraceId>,
+    /// With whether the trace came from a listing.
+    seen: HashMap<TraceId, bool>,
     gaps: Vec<Gap>,
 }
 
 impl Tempo {
     pub(super) async fn traces(&self, scope: Scope<'_>, query: SpanQuery<'_>, sink: Sink<'_, Vec<Span>>) -> Scanned {
-        let spanset = self.spanset(scope.environment, query);
         let mut walk = Walk::new(scope.window);
-        let mut delivery = Delivery { tempo: self, scope, query, sink, seen: HashSet::new(), gaps: Vec::new() };
-        let mut flow = ControlFlow::Continue(());
-        // The newest few are usually enough, and Tempo finds them without reading the whole window.
-        if let (Some(wanted), &[window]) = (query.wanted, walk.slices()) {
-            let (newest, limit) = (format!("{spanset} with (most_recent=true)"), wanted + wanted / 2 + 2);
-            match self.search(Scope { window, ..scope }, &newest, limit, MAX_LISTED).await {
-                Err(failure) if asked_too_much(&failure) => {}
-                found => {
-                    let found = found?;
-                    let is_all = found.traces.len() < limit && found.metrics.are_done();
-                    flow = delivery.deliver(found.traces).await?;
-                    if is_all {
-                        flow = ControlFlow::Break(());
-                    }
-                }
+        let mut delivery = Delivery { tempo: self, scope, query, sink, seen: HashMap::new(), gaps: Vec::new() };
+        // A listing can be a whole trace only if nothing but `match` narrows it.
+        let everywhere = Environment { wanted: None, ..scope.environment };
+        let everything = self.spanset(everywhere, SpanQuery::default());
+        match needed_keys(query).filter(|_| query.wanted.is_none() && self.spanset(everywhere, query) == everything) {
+            Some(keys) => {
+                let traceql = self.selecting(&everything, scope.environment, &keys);
+                delivery.by_listing(&mut walk, &everything, &traceql).await?;
             }
-        }
-        let listed = if query.wanted.is_some() { MAX_LISTED } else { 1 };
-        while flow.is_continue()
-            && let Some((_, hits)) = walk.next(self, scope, &spanset, listed).await?
-        {
-            flow = delivery.deliver(hits).await?;
+            None => delivery.by_id(&mut walk, &self.spanset(scope.environment, query)).await?,
         }
         walk.gaps.append(&mut delivery.gaps);
         Ok(Observed { value: (), gaps: walk.gaps })
     }
 }
 
+/// Whether nothing points to spans outside the window, where the count did not look.
+fn is_closed(listing: &Listing, window: Window) -> bool {
+    let has_parent =
+        |span: &Span| span.parent_id.is_none_or(|id| listing.spans.iter().any(|other| other.span_id == id));
+    let may_have_later_child = |span: &Span| span.end() >= window.end || span.kind == SpanKind::Producer;
+    !listing.has_more && listing.spans.iter().all(|span| has_parent(span) && !may_have_later_child(span))
+}
+
 impl Delivery<'_, '_> {
-    async fn deliver(&mut self, hits: Vec<Hit>) -> Result<ControlFlow<()>, Failure> {
-        let (tempo, scope) = (self.tempo, self.scope);
-        let mut ranked = Vec::with_capacity(hits.len());
-        for hit in hits {
-            let id = TraceId::parse(&hit.trace_id).ok_or_else(|| tempo.api.garbled())?;
-            let starts = hit.span_sets.iter().flat_map(|set| &set.spans).filter_map(|span| starts_in(span, scope.window));
-            ranked.extend(self.seen.insert(id).then(|| (Reverse(starts.max()), id)));
+    async fn by_listing(&mut self, walk: &mut Walk, spanset: &str, traceql: &str) -> Result<(), Failure> {
+        while let Some((window, hits)) = walk.next(self.tempo, self.scope, traceql, MAX_LISTED).await? {
+            let listings = self.tempo.listings(Scope { window, ..self.scope }, spanset, hits).await?;
+            if listings.keys().any(|id| self.seen.get(id) == Some(&true)) {
+                let detail =
+                    "A trace has spans that start before its root, and some were missed. Use a shorter window.";
+                note(&mut self.gaps, Gap::new(Reason::PartialResponse, detail));
+            }
+            let whole = |(id, listing): (_, Option<Listing>)| {
+                (id, listing.filter(|listing| is_closed(listing, window)).map(|listing| listing.spans))
+            };
+            if self.deliver(listings.into_iter().map(whole).collect()).await?.is_break() {
+                break;
+            }
         }
+        Ok(())
+    }
+
+    async fn by_id(&mut self, walk: &mut Walk, spanset: &str) -> Result<(), Failure> {
+        // The newest few are usually enough, and Tempo finds them without reading the whole window.
+        if let (Some(wanted), &[window]) = (self.query.wanted, walk.slices()) {
+            let (newest, limit) = (format!("{spanset} with (most_recent=true)"), wanted + wanted / 2 + 2);
+            match self.tempo.search(Scope { window, ..self.scope }, &newest, limit, MAX_LISTED).await {
+                Err(failure) if asked_too_much(&failure) => {}
+                found => {
+                    let found = found?;
+                    let is_all = found.traces.len() < limit && found.metrics.are_done();
+                    if self.deliver(self.newest_first(&found.traces)?).await?.is_break() || is_all {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        let listed = if self.query.wanted.is_some() { MAX_LISTED } else { 1 };
+        while let Some((_, hits)) = walk.next(self.tempo, self.scope, spanset, listed).await? {
+            if self.deliver(self.newest_first(&hits)?).await?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn newest_first(&self, hits: &[Hit]) -> Result<Vec<Due>, Failure> {
+        let rank = |hit: &Hit| {
+            let spans = hit.span_sets.iter().flat_map(|set| &set.spans);
+            Ok(Reverse((spans.filter_map(|span| starts_in(span, self.scope.window)).max(), self.tempo.id_of(hit)?)))
+        };
+        let mut ranked: Vec<_> = hits.iter().map(rank).collect::<Result<_, Failure>>()?;
         ranked.sort_unstable();
-        let mut traces = stream::iter(ranked).map(|(_, id)| tempo.found(id, scope)).buffered(PARALLEL_REQUESTS);
+        Ok(ranked.into_iter().map(|Reverse((_, id))| (id, None)).collect())
+    }
+
+    async fn deliver(&mut self, mut due: Vec<Due>) -> Result<ControlFlow<()>, Failure> {
+        let (tempo, scope) = (self.tempo, self.scope);
+        due.retain(|(id, _)| !self.seen.contains_key(id));
+        self.seen.extend(due.iter().map(|(id, spans)| (*id, spans.is_some())));
+        let read = |(id, spans): Due| tempo.listed_or_found(id, spans, scope);
+        let mut traces = stream::iter(due).map(read).buffered(PARALLEL_REQUESTS);
         while let Some(trace) = traces.next().await {
             let Observed { value: spans, gaps } = trace?;
             gaps.into_iter().for_each(|gap| note(&mut self.gaps, gap));
