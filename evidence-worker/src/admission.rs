@@ -58,6 +58,7 @@ pub fn admit(worker: &Arc<Worker>, role: Role, request: ExecuteRequest) -> Resul
         principal,
         limits,
         question,
+        rules,
     }))
 }
 

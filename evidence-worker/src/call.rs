@@ -13,7 +13,9 @@ use exhibit_telemetry::{Environment, LogSource, Scope, TraceSource};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
-    Worker, names,
+    Worker,
+    evidence::Rules,
+    names,
     notes::{Allowance, Authority, Notes},
     tenant::Tenant,
 };
@@ -26,6 +28,7 @@ pub struct Context {
     pub tenant: Arc<Tenant>,
     pub principal: Principal,
     pub question: Question,
+    pub rules: Rules,
     /// The tenant's, lowered by the caller's own.
     pub limits: Limits,
     pub max_bytes: usize,

@@ -85,7 +85,7 @@ fn longest_that_fits<D: Data>(data: &D, limit: usize) -> Result<Option<(D, Vec<u
     Ok(best)
 }
 
-fn to_json(data: &impl Serialize) -> Result<Vec<u8>, Failure> {
+pub fn to_json(data: &impl Serialize) -> Result<Vec<u8>, Failure> {
     const USUAL_BYTES: usize = 8 << 10;
     let mut json = Vec::with_capacity(USUAL_BYTES);
     serde_json::to_writer(&mut json, data)

@@ -1,6 +1,7 @@
 //! Wraps `data` with what a reader needs to cite it. The verdict comes first, since clients cut long results.
 
 use exhibit_proto::{Answer, Gap, Question, Reason};
+use exhibit_trail::Receipt;
 use indexmap::IndexMap;
 use prost::Message;
 use serde::Serialize;
@@ -40,6 +41,8 @@ struct Evidence<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     privacy_state: Option<Privacy>,
     evidence_links: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt: Option<Receipt>,
 }
 
 #[derive(Serialize)]
@@ -96,7 +99,7 @@ fn fingerprint(question: &Question) -> String {
     format!("{:016x}", xxh3_64(&bytes))
 }
 
-pub fn wrap(call: &Call, data: &[u8]) -> Answer {
+pub fn wrap(call: &Call, data: &[u8], receipt: Option<Receipt>) -> Answer {
     let notes = call.notes();
     let question = &call.question;
     let merges = notes.environments.len() > 1;
@@ -132,6 +135,7 @@ pub fn wrap(call: &Call, data: &[u8]) -> Answer {
         privacy_state: (redactions > 0 || notes.bodies.is_some())
             .then_some(Privacy { redactions, bodies: notes.bodies }),
         evidence_links: &notes.links,
+        receipt,
     };
 
     const USUAL_HEAD_BYTES: usize = 1536;

@@ -17,6 +17,7 @@ mod logs;
 mod meter;
 mod names;
 mod notes;
+mod receipt;
 mod service;
 mod sources;
 mod spans;

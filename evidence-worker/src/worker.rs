@@ -6,23 +6,29 @@ use arc_swap::ArcSwap;
 use exhibit_config::Config;
 use exhibit_proto::{Answer, ExecuteRequest, Failure};
 use exhibit_runtime::ConfigWatch;
+use exhibit_store::Store;
+use exhibit_trail::Trail;
 use foldhash::HashMap;
 
 use crate::{
     admission::{self, Role},
-    envelope, evidence,
+    envelope, evidence, receipt,
     tenant::Tenant,
 };
 
 #[derive(Debug, thiserror::Error)]
-#[error("tenants.{tenant}: {cause}")]
-pub struct StartError {
-    tenant: String,
-    cause: crate::tenant::SetupError,
+pub enum StartError {
+    #[error("tenants.{tenant}: {cause}")]
+    Tenant { tenant: String, cause: crate::tenant::SetupError },
+    #[error("trail: {0}")]
+    Trail(exhibit_trail::Error),
 }
 
 pub struct Worker {
     pub(crate) config: ArcSwap<Config>,
+    /// Connected at first use, so a worker starts with its database down.
+    pub database: Store,
+    pub(crate) trail: Trail,
     tenants: ArcSwap<HashMap<String, Arc<Tenant>>>,
 }
 
@@ -30,7 +36,9 @@ impl Worker {
     /// Sets every tenant up, and follows changes of the config from then on.
     pub async fn start(mut configs: ConfigWatch) -> Result<Arc<Self>, StartError> {
         let config = configs.borrow_and_update().clone();
-        let worker = Self { config: ArcSwap::new(Arc::clone(&config)), tenants: ArcSwap::default() };
+        let database = Store::open(&config);
+        let trail = Trail::open(&config, database.clone()).map_err(StartError::Trail)?;
+        let worker = Self { config: ArcSwap::new(Arc::clone(&config)), database, trail, tenants: ArcSwap::default() };
         worker.apply(config).await?;
         let worker = Arc::new(worker);
         let follower = Arc::downgrade(&worker);
@@ -46,7 +54,11 @@ impl Worker {
     }
 
     /// Called once no more requests can arrive.
-    pub async fn close(&self) {}
+    pub async fn close(&self) {
+        if let Err(error) = self.trail.anchor().await {
+            tracing::error!(%error, "cannot copy the trail's last checkpoint to checkpoint_dir");
+        }
+    }
 
     pub fn otlp_router(self: &Arc<Self>) -> axum::Router {
         exhibit_embedded::receiver::router(|_: &[u8]| None)
@@ -63,12 +75,13 @@ impl Worker {
         for (name, settings) in &config.tenants {
             let tenant = match before.get(name).filter(|tenant| tenant.config == *settings) {
                 Some(unchanged) => Arc::clone(unchanged),
-                None => {
-                    Tenant::new(name, settings).await.map_err(|cause| StartError { tenant: name.clone(), cause })?
-                }
+                None => Tenant::new(name, settings)
+                    .await
+                    .map_err(|cause| StartError::Tenant { tenant: name.clone(), cause })?,
             };
             tenants.insert(name.clone(), tenant);
         }
+        self.trail.reconfigure(&config).map_err(StartError::Trail)?;
         self.tenants.store(Arc::new(tenants));
         self.config.store(config);
         Ok(())
@@ -85,6 +98,10 @@ impl Worker {
         let call = admission::admit(self, role, request)?;
         let _slot = call.tenant.take_slot()?;
         let data = evidence::answer(&call).await?;
-        Ok(envelope::wrap(&call, &data))
+        if call.rules.bare {
+            return Ok(Answer { json: data.into(), ..Answer::default() });
+        }
+        let receipt = if call.rules.recorded { receipt::record(&call, &data).await? } else { None };
+        Ok(envelope::wrap(&call, &data, receipt))
     }
 }

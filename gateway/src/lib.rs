@@ -4,8 +4,10 @@
 //! `limits`, turned into a plan by the `catalogue`, and sent to a worker, whose answer is passed on unparsed.
 
 pub mod arguments;
+mod audit;
 pub mod auth;
 pub mod catalogue;
+mod context;
 mod gateway;
 mod limits;
 mod mcp;
@@ -16,6 +18,7 @@ mod stdio;
 pub mod tools;
 
 pub use catalogue::check_config;
+pub use context::parse_context;
 pub use gateway::{Admitted, Gateway};
 pub use routes::router;
 pub use stdio::stdio;

@@ -7,9 +7,23 @@ pub(crate) struct Resource {
     pub tool: &'static str,
 }
 
-pub(crate) const RESOURCES: &[Resource] = &[Resource {
-    uri: "exhibit://health",
-    name: "health",
-    description: "The live state of each of the tenant's sources.",
-    tool: "get_readiness",
-}];
+pub(crate) const RESOURCES: &[Resource] = &[
+    Resource {
+        uri: "exhibit://health",
+        name: "health",
+        description: "The live state of each of the tenant's sources.",
+        tool: "get_readiness",
+    },
+    Resource {
+        uri: "exhibit://summary",
+        name: "summary",
+        description: "The trail's records, counted by provenance, freshness and source.",
+        tool: "get_summary",
+    },
+    Resource {
+        uri: "exhibit://chain/status",
+        name: "chain_status",
+        description: "Whether the trail verifies.",
+        tool: "verify_chain",
+    },
+];

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
-use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
@@ -108,28 +107,27 @@ fn inert(text: &str) -> String {
 }
 
 impl Log {
-    /// Writes every record, oldest first, and says how many. `name` is what errors call `out`.
-    pub async fn export(&self, format: Format, mut out: impl Write, name: &Path) -> Result<i64, Error> {
+    /// Writes every record, oldest first. The inner error is the writer's.
+    pub async fn export(&self, format: Format, mut out: impl Write) -> Result<io::Result<()>, Error> {
         let (size, span) = (self.claimed_size().await?, self.fresh_span());
-        if format == Format::Csv {
-            write_csv(&mut out, [CSV_HEADER].into_iter()).map_err(Error::file(name))?;
-        }
+        let mut written = if format == Format::Csv { write_csv(&mut out, [CSV_HEADER].into_iter()) } else { Ok(()) };
         let mut after = 0;
-        while let page @ [.., last] = &self.page(after, size).await?[..] {
-            match format {
+        while written.is_ok()
+            && let page @ [.., last] = &self.page(after, size).await?[..]
+        {
+            written = match format {
                 Format::JsonLines => page.iter().try_for_each(|record| record.write_json(&self.tenant, span, &mut out)),
                 Format::Csv => write_csv(&mut out, page.iter().map(|record| record.csv_row(span))),
-            }
-            .map_err(Error::file(name))?;
+            };
             after = last.id;
         }
-        out.flush().map_err(Error::file(name))?;
-        Ok(size)
+        Ok(written.and_then(|()| out.flush()))
     }
 }
 
-fn write_csv(out: impl Write, mut rows: impl Iterator<Item = [impl AsRef<[u8]>; 19]>) -> io::Result<()> {
-    let mut csv = csv::Writer::from_writer(out);
+fn write_csv(mut out: impl Write, mut rows: impl Iterator<Item = [impl AsRef<[u8]>; 19]>) -> io::Result<()> {
+    // Through memory, since the CSV writer hides the kind of an I/O error.
+    let mut csv = csv::Writer::from_writer(Vec::new());
     rows.try_for_each(|row| csv.write_record(row))?;
-    csv.flush()
+    out.write_all(&csv.into_inner().map_err(|error| error.into_error())?)
 }

@@ -19,12 +19,21 @@ pub struct Rules {
     /// Whether the answer goes into the trail.
     pub recorded: bool,
     pub open_to_observer: bool,
+    /// The answer is `data` alone, with no envelope or byte budget: for a route that is not a tool.
+    pub bare: bool,
 }
 
 impl Rules {
     /// An ordinary read. Change the rest with `Rules { all_or_nothing: true, ..Rules::read(toolset) }`.
     pub const fn read(toolset: Toolset) -> Self {
-        Self { toolset, scope: "evidence:read", all_or_nothing: false, recorded: true, open_to_observer: false }
+        Self {
+            toolset,
+            scope: "evidence:read",
+            all_or_nothing: false,
+            recorded: true,
+            open_to_observer: false,
+            bare: false,
+        }
     }
 }
 
@@ -53,7 +62,8 @@ pub async fn gather<E: Evidence>(plan: &E, call: &Call) -> Result<E::Data, Failu
 }
 
 pub(super) async fn answer<E: Evidence>(plan: &E, call: &Call) -> Result<Vec<u8>, Failure> {
-    data::render(call, gather(plan, call).await?)
+    let data = gather(plan, call).await?;
+    if E::RULES.bare { data::to_json(&data) } else { data::render(call, data) }
 }
 
 /// Derives dispatch and the result schemas from one list of `PlanKind => ["tool", …]`.

@@ -14,6 +14,7 @@ mod search_traces;
 mod service_graph;
 mod service_red;
 mod span_census;
+mod trail;
 
 pub use kind::{Evidence, Rules};
 
@@ -32,4 +33,11 @@ kind::plan_kinds! {
     ServiceGraph => ["get_service_graph"],
     Neighborhood => ["get_service_graph_neighborhood"],
     GenAiReliability => ["get_genai_reliability", "get_service_genai_reliability"],
+
+    TrailSummary => ["get_summary"],
+    CheckFreshness => ["check_freshness"],
+    CheckProvenance => ["check_provenance"],
+    ListViolations => ["list_violations"],
+    VerifyChain => ["verify_chain"],
+    RecordContext => [],
 }

@@ -4,11 +4,12 @@ pub mod body;
 mod guard;
 mod mcp;
 mod site;
+mod trail;
 
 use std::net::SocketAddr;
 
 use axum::extract::State;
-use axum::routing::{any, get};
+use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use exhibit_config::Problems;
 use exhibit_runtime::{ConfigWatch, workers::Workers};
@@ -28,6 +29,7 @@ pub fn router(config: ConfigWatch, bound: SocketAddr, workers: Workers) -> Resul
     Ok(Router::new()
         .without_v07_checks()
         .route(&format!("{base}{MCP_PATH}"), any(mcp::handle))
+        .route(&format!("{base}/api/trail"), post(trail::handle))
         .route(&format!("{METADATA_PATH}{base}{MCP_PATH}"), metadata.clone())
         .route(METADATA_PATH, metadata)
         .layer(middleware::from_fn_with_state(live.clone(), guard::check))

@@ -2,6 +2,8 @@
 
 mod aggregate_logs;
 mod aggregate_spans;
+mod check_freshness;
+mod check_provenance;
 mod get_genai_reliability;
 mod get_readiness;
 mod get_service_error_log_summary;
@@ -10,10 +12,13 @@ mod get_service_graph;
 mod get_service_graph_neighborhood;
 mod get_service_red_metrics;
 mod get_service_spans;
+mod get_summary;
 mod get_trace;
 mod list_services;
+mod list_violations;
 mod query_logs;
 mod search_traces;
+mod verify_chain;
 
 /// What a tool's file needs.
 pub mod prelude {
@@ -56,5 +61,10 @@ pub(crate) fn all() -> Vec<Entry> {
         // ci
 
         // trail
+        entry::<get_summary::GetSummary>(),
+        entry::<check_freshness::CheckFreshness>(),
+        entry::<check_provenance::CheckProvenance>(),
+        entry::<list_violations::ListViolations>(),
+        entry::<verify_chain::VerifyChain>(),
     ]
 }

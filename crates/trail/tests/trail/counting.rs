@@ -74,7 +74,7 @@ async fn a_spreadsheet_runs_nothing_from_an_export() {
         .append([ContextRecord { source_name: "=1+1".into(), ..dated(record(1), " @SUM(A1),\"x\"", "2026-01-01") }])
         .await;
     let mut export = Vec::new();
-    trail.log.export(Format::Csv, &mut export, "memory".as_ref()).await.unwrap();
+    trail.log.export(Format::Csv, &mut export).await.unwrap().unwrap();
     let row: std::collections::HashMap<String, String> =
         csv::Reader::from_reader(&export[..]).deserialize().next().unwrap().unwrap();
     assert_eq!(

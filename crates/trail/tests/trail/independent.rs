@@ -30,7 +30,7 @@ async fn an_export_gives_the_signed_root() {
     let trail = Fixture::new();
     trail.append((0..5000).map(record)).await;
     let mut export = Vec::new();
-    trail.log.export(Format::JsonLines, &mut export, "memory".as_ref()).await.unwrap();
+    trail.log.export(Format::JsonLines, &mut export).await.unwrap().unwrap();
     let mut theirs = MemoryBackedTree::<sha2::Sha256, String>::new();
     for line in serde_json::Deserializer::from_slice(&export).into_iter::<Value>() {
         theirs.push(line.unwrap()["leaf_text"].as_str().unwrap().to_owned());

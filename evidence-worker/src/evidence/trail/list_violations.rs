@@ -1,0 +1,38 @@
+use exhibit_proto::{Failure, ListViolations};
+use exhibit_trail::Only;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::selection::{Entry, newest};
+use crate::evidence::{Evidence, Rules};
+use crate::{call::Call, data::Data};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Violations {
+    /// In the whole trail.
+    total_violations: u64,
+    violations: Vec<Entry>,
+}
+
+impl Data for Violations {
+    const WHEN_CUT: &'static str = "Raise max_bytes.";
+
+    fn rows(&self) -> usize {
+        self.violations.len()
+    }
+
+    fn first_rows(&self, rows: usize) -> Option<Self> {
+        Some(Self { violations: self.violations[..rows].to_vec(), ..*self })
+    }
+}
+
+impl Evidence for ListViolations {
+    type Data = Violations;
+    const RULES: Rules = super::RULES;
+
+    async fn gather(&self, call: &Call) -> Result<Violations, Failure> {
+        let (listing, _) = newest(call, Only::Violations, self.source.as_deref(), self.limit).await?;
+        let violations = listing.records.iter().map(|record| Entry::new(call, record, listing.span)).collect();
+        Ok(Violations { total_violations: listing.matching, violations })
+    }
+}

@@ -1,0 +1,67 @@
+//! `POST /api/trail`: applications record the context that they gave to their agents.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use exhibit_config::Scope;
+use exhibit_proto::{Answer, Code, Failure, Plan, Question, RecordContext, plan::Kind};
+use exhibit_runtime::workers::Effect;
+use http::StatusCode;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use serde_json::json;
+
+use super::{Live, body};
+use crate::audit::audit;
+use crate::auth::Caller;
+use crate::{Gateway, parse_context};
+
+const MAX_BODY_BYTES: usize = 8 << 20;
+/// What the audit log calls this route.
+const NAME: &str = "record_context";
+
+pub async fn handle(State(live): State<Live>, request: Request) -> Response {
+    let caller = match live.site().auth.require(request.headers(), Scope::TrailWrite).await {
+        Ok(caller) => caller,
+        Err(refusal) => return refusal,
+    };
+    let (status, failure) = match record(live.gateway(), &caller, request).await {
+        Ok(answer) => return ([(CONTENT_TYPE, "application/json")], answer.json).into_response(),
+        Err(refusal) => refusal,
+    };
+    audit(&caller, "http", NAME, &failure);
+    let mut error = json!({"code": failure.code().name(), "message": failure.message, "retryable": failure.retryable});
+    if !failure.reason.is_empty() {
+        error["reason"] = failure.reason.into();
+    }
+    let retry_after = failure.retry_after_seconds.map(|seconds| [(RETRY_AFTER, seconds)]);
+    (status, retry_after, Json(json!({"error": error}))).into_response()
+}
+
+async fn record(gateway: &Gateway, caller: &Caller, request: Request) -> Result<Answer, (StatusCode, Failure)> {
+    let admitted = gateway.admit(caller, "http").map_err(with_status)?;
+    let idempotency_key =
+        request.headers().get("idempotency-key").map(|key| key.to_str().map(str::to_owned)).transpose();
+    let idempotency_key =
+        idempotency_key.map_err(|_| with_status(Failure::invalid_arguments("Idempotency-Key must be ASCII.")))?;
+    let bytes = body::read(request.into_body(), MAX_BODY_BYTES).await;
+    let bytes = bytes.map_err(|(status, why)| (status, Failure::invalid_arguments(why)))?;
+
+    // With a key it is as safe to send twice as a read.
+    let effect = if idempotency_key.is_some() { Effect::Read } else { Effect::Store };
+    let kind =
+        Kind::RecordContext(RecordContext { records: parse_context(&bytes).map_err(with_status)?, idempotency_key });
+    let question = Question { tool: NAME.to_owned(), plan: Some(Plan { kind: Some(kind) }), ..Question::default() };
+    admitted.ask(question, effect).await.map_err(with_status)
+}
+
+fn with_status(failure: Failure) -> (StatusCode, Failure) {
+    let status = match failure.code() {
+        _ if failure.reason == "idempotency_key_reused" => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::InvalidArguments => StatusCode::BAD_REQUEST,
+        Code::PolicyDenied | Code::UnsupportedProvider if !failure.retryable => StatusCode::FORBIDDEN,
+        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    (status, failure)
+}
