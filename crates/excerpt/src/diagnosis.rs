@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use exhibit_redact::{Redacted, Redactor};
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
-use crate::failure::Pool;
+use crate::failure::{Pool, Rank};
 use crate::{Category, CitedLine, Diagnosis, Excerpt};
 
 const MAX_CITED_LINES: usize = 3;
 const MAX_TESTS: usize = 50;
 const MAX_FILES: usize = 25;
-/// Weaker lines are outside the failed step, or too common to mean much.
-const LEAST_STRENGTH: f32 = 0.17;
+/// With less support than this, the category is unknown.
+const LEAST_VOTE: f32 = 0.2;
 
 /// One capture each: the name of a failed test.
 const FAILED_TEST: &[&str] = &[
@@ -39,9 +39,9 @@ const FAILED_TEST: &[&str] = &[
 ];
 
 static TESTS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = FAILED_TEST.join("|").replace(r"\w", "[:word:]").replace(r"\d", "[0-9]").replace(r"\S", r"[^ \t]");
-    let pattern = pattern.replace("[:word:]", "[[:word:]]");
-    RegexBuilder::new(&pattern).build().expect("the patterns of test names are valid")
+    // Unicode's classes would take far longer to compile than a log takes to read.
+    let pattern = FAILED_TEST.join("|").replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]").replace(r"\S", r"[^ \t]");
+    Regex::new(&pattern).expect("the patterns of test names are valid")
 });
 
 static FILES: LazyLock<Regex> = LazyLock::new(|| {
@@ -65,24 +65,28 @@ const FOREIGN_PATHS: [&str; 10] = [
     "internal/modules/",
 ];
 
-/// `strengths` has one entry for each line of the pool.
-pub(crate) fn diagnose(pool: &Pool, strengths: &[f32], excerpt: &Excerpt, redactor: &Redactor) -> Diagnosis {
+/// `ranks` has one entry for each line of the pool.
+pub(crate) fn diagnose(pool: &Pool, ranks: &[Rank], excerpt: &Excerpt, redactor: &Redactor) -> Diagnosis {
     let mut shown: Vec<(usize, &Redacted)> =
         excerpt.lines().filter_map(|(number, text)| Some((pool.index_of(number)?, text))).collect();
-    shown.sort_by(|a, b| strengths[b.0].total_cmp(&strengths[a.0]));
+    shown.retain(|(index, _)| ranks[*index].is_suspect);
+    shown.sort_by(|a, b| ranks[b.0].strength.total_cmp(&ranks[a.0].strength));
 
-    let mut tests = failed_tests(pool, strengths, redactor);
+    let mut tests = failed_tests(pool, ranks, redactor);
     let more_failed_tests = tests.len() > MAX_TESTS;
     tests.truncate(MAX_TESTS);
 
     let mut votes = BTreeMap::<Category, Vec<(f32, CitedLine)>>::new();
-    for &(index, text) in shown.iter().filter(|(index, _)| strengths[*index] >= LEAST_STRENGTH) {
+    for &(index, text) in shown.iter().filter(|(index, _)| ranks[*index].strength > 0.0) {
         let (line, signal) = (pool.entries[index].number, pool.entries[index].signal);
         let (category, weight) = match test_name(text) {
             Some(_) => (Category::Test, 1.5),
             None => (signal.category, f32::from(signal.category_weight) / f32::from(signal.weight)),
         };
-        votes.entry(category).or_default().push((strengths[index] * weight, CitedLine { line, text: text.clone() }));
+        votes
+            .entry(category)
+            .or_default()
+            .push((ranks[index].strength * weight, CitedLine { line, text: text.clone() }));
     }
     let tally = |mut votes: Vec<(f32, CitedLine)>| {
         votes.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -91,8 +95,9 @@ pub(crate) fn diagnose(pool: &Pool, strengths: &[f32], excerpt: &Excerpt, redact
         let total: f32 = votes.iter().zip([1.0, 0.3, 0.1]).map(|(vote, share)| vote.0 * share).sum();
         (total, votes.into_iter().map(|vote| vote.1).collect::<Vec<_>>())
     };
+    votes.remove(&Category::Unknown);
     let tallies = votes.into_iter().map(|(category, votes)| (category, tally(votes)));
-    let winner = tallies.filter(|(_, (total, _))| *total >= 0.2).max_by(|a, b| a.1.0.total_cmp(&b.1.0));
+    let winner = tallies.filter(|(_, (total, _))| *total >= LEAST_VOTE).max_by(|a, b| a.1.0.total_cmp(&b.1.0));
     let (category, (_, mut category_lines)) = winner.unwrap_or_default();
     category_lines.sort_by_key(|cited| cited.line);
 
@@ -104,26 +109,28 @@ pub(crate) fn diagnose(pool: &Pool, strengths: &[f32], excerpt: &Excerpt, redact
 }
 
 /// From every line held, shown or not. One more than the most listed, if there are more.
-fn failed_tests(pool: &Pool, strengths: &[f32], redactor: &Redactor) -> Vec<Redacted> {
-    let candidates = pool.entries.iter().zip(strengths).filter(|(entry, strength)| {
-        entry.signal.weight >= 70
-            && **strength >= LEAST_STRENGTH
-            && test_name(&String::from_utf8_lossy(pool.text(entry))).is_some()
+fn failed_tests(pool: &Pool, ranks: &[Rank], redactor: &Redactor) -> Vec<Redacted> {
+    let candidates = pool.entries.iter().zip(ranks).filter(|(entry, rank)| {
+        entry.signal.weight >= 45 && rank.is_suspect && test_name(&String::from_utf8_lossy(pool.text(entry))).is_some()
     });
     let names =
         candidates.filter_map(|(entry, _)| Some(redactor.text(test_name(&pool.redacted(entry, redactor))?).cut(200)));
     let names = distinct(names, 2 * MAX_TESTS + 1);
-    // pytest names a test twice: bare in a heading, and with its file in the summary.
+    // Some runners name a test twice: bare where it fails, and with its file or binary in the summary.
     let is_repeated = |name: &Redacted| {
-        let ending = format!("::{}", name.replace('.', "::"));
-        names.iter().any(|other| other.contains(".py::") && other.ends_with(&ending))
+        let (after_file, after_binary) = (format!(".py::{}", name.replace('.', "::")), format!(" {name}"));
+        names.iter().any(|other| {
+            other.ends_with(&after_file)
+                || other.strip_suffix(&after_binary).is_some_and(|binary| !binary.contains(' ') && !name.contains(' '))
+        })
     };
     names.iter().filter(|name| !is_repeated(name)).cloned().collect()
 }
 
 fn test_name(line: &str) -> Option<&str> {
     let line = line.trim_start_matches("##[error]").trim_start();
-    let name = TESTS.captures(line)?.iter().skip(1).flatten().next()?.as_str().trim_end();
+    let name =
+        TESTS.is_match(line).then(|| TESTS.captures(line))??.iter().skip(1).flatten().next()?.as_str().trim_end();
     // Jest puts its bullet before these headings too.
     (!matches!(name, "Console" | "Test suite failed to run") && !name.ends_with(':')).then_some(name)
 }

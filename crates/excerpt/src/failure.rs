@@ -1,5 +1,7 @@
 //! The failure mode: judge each line as it passes, hold those that may matter, and rank them at the end.
 
+mod keep;
+mod layout;
 mod phrases;
 mod pool;
 mod rank;
@@ -7,12 +9,14 @@ mod routine;
 mod select;
 mod signal;
 mod steps;
+mod strength;
 
 use std::sync::Arc;
 
 use exhibit_redact::Redactor;
 
 pub(crate) use self::pool::{Entry, Pool};
+pub(crate) use self::rank::Rank;
 use self::steps::Steps;
 use crate::reader::Line;
 use crate::{Baseline, Excerpt, Hints, Limits, diagnosis};
@@ -32,7 +36,7 @@ impl Failure {
         let place = self.steps.place(line, &mut self.pool.entries);
         self.pool.push(line, place, signal::judge(line, place.role));
         if self.pool.is_full() {
-            let keep = rank::worth_keeping(&self.pool, self.baseline.as_deref());
+            let keep = keep::worth_keeping(&self.pool, self.baseline.as_deref());
             self.pool.retain(&keep);
         }
     }
@@ -40,8 +44,8 @@ impl Failure {
     pub fn finish(self, limits: Limits, redactor: &Redactor) -> Excerpt {
         let ranks = rank::rank(&self.pool, self.baseline.as_deref());
         let mut excerpt = select::select(&self.pool, &ranks, limits, redactor);
-        let strengths: Vec<f32> = ranks.iter().map(|rank| rank.strength).collect();
-        excerpt.diagnosis = diagnosis::diagnose(&self.pool, &strengths, &excerpt, redactor);
+
+        excerpt.diagnosis = diagnosis::diagnose(&self.pool, &ranks, &excerpt, redactor);
         excerpt
     }
 }

@@ -5,15 +5,17 @@ use std::ops::Range;
 use crate::keys::{self, Certainty};
 use crate::span::{Kind, MASK_OPENING, Span};
 use crate::syntax::{
-    byte, byte_before, is_base64, is_blank, is_one_of, is_word, looks_random, quote_before, run_end, run_start,
+    after_colours, before_colours, byte, byte_before, is_base64, is_blank, is_one_of, is_word, looks_random,
+    quote_before, run_end, run_start,
 };
 use crate::{lines, urls, values};
 
-/// Words that start an explanation or a type, as in `cannot read password: permission denied`.
+/// Words that start an explanation, as in `cannot read password: permission denied`.
 const PROSE: &str = "a an the no not none is was must should cannot can't could unable failed failure error invalid \
     missing required expired empty unknown unexpected unauthorized forbidden denied permission context connection \
-    timeout timed dial read write open get post rpc eof too bad wrong incorrect mismatch does please command \
-    string str option optional bool int";
+    timeout timed dial read write open get post rpc eof too bad wrong incorrect mismatch does please command";
+/// Declarations in source code, as in `password: String`.
+const TYPES: &str = "string str option optional bool int";
 const SCHEMES: &str = "bearer basic token digest negotiate ntlm apikey bot oauth aws4-hmac-sha256";
 
 pub(crate) fn find(text: &[u8], spans: &mut Vec<Span>) {
@@ -42,14 +44,14 @@ pub(crate) fn find_under_key(key: &[u8], value: &[u8], spans: &mut Vec<Span>) {
 }
 
 fn is_generated(kind: Kind, key: &[u8], value: &[u8]) -> bool {
-    // A bare `key` mostly names a cache entry or a row, by a hash or a path.
+    // A bare `key` mostly names a cache entry or a row, by a hash or an id.
     let is_bare_key = kind == Kind::Key && key.len() <= 4;
     let longest_part = value.split(|b| !b.is_ascii_alphanumeric()).max_by_key(|part| part.len()).unwrap_or_default();
     value.iter().all(|&b| is_base64(b) || is_word(b) || b == b'%')
         && value.len() >= 16
         && longest_part.len() >= 12
         && looks_random(longest_part)
-        && !(is_bare_key && longest_part.iter().all(u8::is_ascii_hexdigit))
+        && !(is_bare_key && !(value.iter().any(u8::is_ascii_uppercase) && value.iter().any(u8::is_ascii_lowercase)))
 }
 
 struct Assignment<'a> {
@@ -64,7 +66,7 @@ struct Assignment<'a> {
 impl<'a> Assignment<'a> {
     #[inline]
     fn at(text: &'a [u8], separator: usize) -> Option<Self> {
-        let end = run_start(text, separator, 32, is_blank);
+        let end = before_colours(text, run_start(text, separator, 32, is_blank));
         let key_quote = quote_before(text, end - usize::from(byte_before(text, end) == b']'));
         let before = &text[..key_quote.start];
         let (kind, certainty) = keys::classify(before).or_else(|| named_earlier(before))?;
@@ -83,7 +85,8 @@ impl<'a> Assignment<'a> {
             _ => 1,
         };
         let in_json = !self.key_quote.is_empty();
-        let start = run_end(text, separator + operator, |b| is_blank(b) || (in_json && b.is_ascii_whitespace()));
+        let is_space = |b: u8| is_blank(b) || (in_json && b.is_ascii_whitespace());
+        let start = after_colours(text, run_end(text, after_colours(text, separator + operator), is_space));
         if let Some(string) = values::quoted(text, start) {
             let closes_outer_string = !in_json && values::closes_string(text, string.start - 1);
             return (!closes_outer_string && self.hides(&string)).then(|| Span::new(string, kind));
@@ -111,7 +114,9 @@ impl<'a> Assignment<'a> {
         if self.certainty == Certainty::IfRandom {
             let in_query = matches!(byte_before(self.text, self.key.start), b'?' | b'&');
             return is_generated(self.kind, key, value)
-                || (in_query && self.kind == Kind::Signature && value.len() >= 8);
+                || (in_query
+                    && value.len() >= 8
+                    && (self.kind == Kind::Signature || value.len() >= 20 && looks_random(value)));
         }
         let is_directory = key == b"PWD" && matches!(value, [b'/', ..] | [_, b':', b'\\' | b'/', ..]);
         let is_test_result = key.eq_ignore_ascii_case(b"pass")
@@ -127,9 +132,13 @@ impl<'a> Assignment<'a> {
 
     fn unquoted(&self, start: usize) -> Option<Range<usize>> {
         let text = self.text;
-        if !self.key_quote.is_empty() && byte(text, start).is_ascii_digit() {
-            return Some(start..run_end(text, start, |b| is_word(b) || b == b'.' || b == b'+'));
+        if !self.key_quote.is_empty() {
+            let scalar = start..run_end(text, start, |b| is_word(b) || b == b'.' || b == b'+');
+            if matches!(byte(text, scalar.end), b',' | b'}' | b']') {
+                return Some(scalar);
+            }
         }
+        let fills_line = lines::indentation_before(text, self.key.start).is_some() && start > self.separator + 1;
         let first_word = start..run_end(&text[..text.len().min(start + 24)], start, |b| is_word(b) || b == b'\'');
         let (word, after_word) = (&text[first_word.clone()], byte(text, first_word.end));
         if after_word == b' ' && is_one_of(word, SCHEMES) && matches!(self.kind, Kind::Credential | Kind::Token) {
@@ -143,19 +152,22 @@ impl<'a> Assignment<'a> {
             return Some(start..values::line_end(text, start));
         }
         if text[self.separator] == b'=' {
-            let is_empty =
-                start > self.separator + 1 && byte(text, self.separator + 1) != b'>' && self.key.end == self.separator;
-            return (!is_empty).then(|| start..values::word_end(text, start));
+            let is_spaced = is_blank(byte_before(text, self.separator));
+            // In logfmt, a space after the sign means that the value is empty.
+            let is_empty = !is_spaced && is_blank(byte(text, self.separator + 1));
+            return (!(is_empty || is_spaced && is_expression(text, start)))
+                .then(|| start..values::word_end(text, start));
         }
         let is_plain_word = word.iter().skip(1).all(|&b| b.is_ascii_lowercase() || b == b'\'') && word.len() < 20;
         let ends_word = matches!(after_word, 0 | b' ' | b'\r' | b'\n' | b'"' | b'\\' | b',' | b')');
-        let is_prose =
-            (ends_word && is_one_of(word, PROSE)) || (is_plain_word && text[first_word.end..].starts_with(b": "));
+        let is_prose = (ends_word && is_one_of(word, PROSE) && !(fills_line && self.kind == Kind::Password))
+            || (is_plain_word && is_one_of(word, TYPES))
+            || (is_plain_word && text[first_word.end..].starts_with(b": "));
         let is_location = start == self.separator + 1 && byte_before(text, self.key.start) == b'/';
         if is_prose || is_location || self.is_resource_name(start) {
             return None;
         }
-        if lines::indentation_before(text, self.key.start).is_some() && start > self.separator + 1 {
+        if fills_line {
             return Some(start..values::line_end(text, start));
         }
         let starts_sentence =
@@ -184,4 +196,18 @@ fn named_earlier(before: &[u8]) -> Option<(Kind, Certainty)> {
     let name_start = run_start(before, name_end, 128, |b| is_word(b) || b == b'.');
     let label = &before[..run_start(before, name_start, 16, |b| is_filler(b) || b == b':' || b == b'=')];
     keys::classify(&before[..name_end]).filter(|_| is_one_of(keys::last_word(label), "name key"))
+}
+
+/// Source code that computes a value, as in `token = await fetch(url)` or `password = config["db"]`.
+fn is_expression(text: &[u8], start: usize) -> bool {
+    let near = &text[..text.len().min(start + 64)];
+    let name = start..run_end(near, start, |b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'.' | b':'));
+    !name.is_empty() && (matches!(byte(text, name.end), b'(' | b'[') || is_one_of(&text[name], "await new"))
+}
+
+/// `password%3Dvalue` in a nested URL, and `password\u003dvalue` as some JSON encoders write it.
+pub(crate) fn encoded(text: &[u8], sign: Range<usize>) -> Option<Span> {
+    let (kind, _) = keys::classify(&text[..sign.start]).filter(|found| found.1 == Certainty::Always)?;
+    let value = sign.end..values::word_end(text, sign.end);
+    (!values::is_placeholder(&text[value.clone()])).then(|| Span::new(value, kind))
 }

@@ -11,6 +11,7 @@ const NUMERIC_KEYS: &str = "id ids uid time timestamp ts at ns us ms nano nanos 
 
 pub(crate) fn find(key: &[u8], text: &[u8], spans: &mut Vec<Span>) {
     let is_part = |b: u8| b.is_ascii_digit() || b == b' ' || b == b'-';
+    let mut quotes = JsonQuotes::default();
     // A number covers one of every thirteen bytes, so the others need no look.
     let mut probe = SHORTEST - 1;
     while probe < text.len() {
@@ -23,7 +24,9 @@ pub(crate) fn find(key: &[u8], text: &[u8], spans: &mut Vec<Span>) {
             let group_end = run_end(text, at, |b| b.is_ascii_digit());
             let card = (group_end - at >= 4).then(|| number_at(text, at, group_end)).flatten();
             at = card.as_ref().map_or(group_end, |card| card.end) + 1;
-            spans.extend(card.and_then(|card| in_context(key, text, card)));
+            if let Some(card) = card.filter(|card| stands_alone(key, text, card)) {
+                spans.push(Span { quote: quotes.around(text, card.start), range: card, kind: Kind::Card });
+            }
         }
         probe = end + SHORTEST;
     }
@@ -58,7 +61,8 @@ fn is_valid(number: &[u8], is_grouped: bool) -> bool {
     is_issued && digits().rev().enumerate().map(luhn).sum::<u32>() % 10 == 0
 }
 
-fn in_context(outer_key: &[u8], text: &[u8], card: Range<usize>) -> Option<Span> {
+/// Whether the number is no part of a longer one, and its key does not call it an id, a time or a size.
+fn stands_alone(outer_key: &[u8], text: &[u8], card: &Range<usize>) -> bool {
     let (before, after) = (byte_before(text, card.start), byte(text, card.end));
     let joins = |mark: u8, beyond: u8| mark == b'_' || (matches!(mark, b'.' | b'-') && beyond.is_ascii_alphanumeric());
     let is_part_of_more = !starts_word(text, card.start)
@@ -69,17 +73,30 @@ fn in_context(outer_key: &[u8], text: &[u8], card: Range<usize>) -> Option<Span>
     let key_end = run_start(text, card.start, 8, |b| !is_word(b));
     let key = if card.start == 0 { outer_key } else { &text[..key_end] };
     let word = last_word(key);
-    let names_card = is_one_of(last_word(&key[..key.len().saturating_sub(word.len() + 1)]), "card car");
-    if is_part_of_more || (is_one_of(word, NUMERIC_KEYS) && !names_card) {
-        return None;
-    }
-    Some(Span { quote: json_quote(text, card.start), range: card, kind: Kind::Card })
+    let names_card = is_one_of(last_word(&key[..key.len() - word.len()]), "card");
+    !is_part_of_more && (names_card || !is_one_of(word, NUMERIC_KEYS))
 }
 
-/// The quote of the key, if the number at `start` is a bare JSON value or an item of a list of numbers.
-fn json_quote(text: &[u8], start: usize) -> Range<usize> {
-    let colon = run_start(text, start, 256, |b| is_blank(b) || b.is_ascii_digit() || b == b'[' || b == b',');
-    let quote = quote_before(text, colon.saturating_sub(1));
-    let is_key = byte_before(text, colon) == b':' && is_word(byte_before(text, quote.start));
-    if is_key { quote } else { 0..0 }
+/// Finds the quote that makes a string of a masked JSON number.
+#[derive(Default)]
+struct JsonQuotes {
+    read_to: usize,
+    in_string: bool,
+}
+
+impl JsonQuotes {
+    /// Numbers must come in the order of the text.
+    fn around(&mut self, text: &[u8], number: usize) -> Range<usize> {
+        let mark = run_start(text, number, 32, is_blank).saturating_sub(1);
+        let key_quote = quote_before(text, mark);
+        if text[mark] == b':' && is_word(byte_before(text, key_quote.start)) {
+            return key_quote;
+        }
+        while self.read_to < number {
+            self.in_string ^= text[self.read_to] == b'"';
+            self.read_to += if text[self.read_to] == b'\\' { 2 } else { 1 };
+        }
+        let is_item = matches!(text[mark], b'[' | b',') && text.starts_with(b"{\"") && !self.in_string;
+        if is_item { 1..2 } else { 0..0 }
+    }
 }

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use crate::keys::{self, Certainty};
 use crate::span::{Kind, Span};
-use crate::syntax::{byte, byte_before, is_base64, is_word, looks_random, run_end, run_start};
+use crate::syntax::{byte, byte_before, is_base64, is_one_of, is_word, looks_random, run_end, run_start, starts_word};
 use crate::values;
 
 /// `--password value`; `name` is just after the dashes.
@@ -26,8 +26,7 @@ pub(crate) fn long_flag(text: &[u8], name: usize) -> Option<Span> {
         _ => return None,
     };
     let value = (certainty == Certainty::Always && !is_switch).then(|| argument(text, start))??;
-    let is_prose =
-        crate::syntax::is_one_of(&text[value.clone()], "is or and to flag option argument must was requires via on");
+    let is_prose = is_one_of(&text[value.clone()], "is or and to flag option argument must was requires via on");
     (!is_prose).then(|| Span::new(value, kind))
 }
 
@@ -65,9 +64,9 @@ pub(crate) fn scheme(text: &[u8], start: usize, kind: Kind) -> Option<Span> {
 }
 
 /// SQL's `PASSWORD 'value'` and `IDENTIFIED BY 'value'`.
-pub(crate) fn quoted_password(text: &[u8], quote: usize) -> Option<Span> {
-    let value = values::quoted(text, quote)
-        .filter(|value| byte(text, value.end) == b'\'' && byte_before(text, quote) == b' ')?;
+pub(crate) fn quoted_password(text: &[u8], keyword: usize, quote: usize) -> Option<Span> {
+    let is_sql = starts_word(text, keyword) && byte_before(text, keyword) != b'_';
+    let value = values::quoted(text, quote).filter(|value| byte(text, value.end) == b'\'' && is_sql)?;
     (!values::is_placeholder(&text[value.clone()])).then(|| Span::new(value, Kind::Password))
 }
 

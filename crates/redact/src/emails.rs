@@ -1,12 +1,12 @@
 //! E-mail addresses, and what else an `@` can mark.
 
 use crate::span::{Kind, Span};
-use crate::syntax::{byte, byte_before, is_one_of, is_word, run_end, run_start, starts_word};
+use crate::syntax::{byte, is_one_of, is_word, run_end, run_start, starts_word};
 use crate::values::is_placeholder;
 
 /// Endings of files, systemd units and versions, as in `icon@2x.png` and `getty@tty1.service`.
 const NOT_DOMAINS: &str = "png jpg jpeg gif svg webp js mjs jsx ts tsx css json html xml yml yaml txt log tgz gz jar \
-    rb java cpp service socket slice timer scope mount tmp lock patch snapshot release final";
+    rb java cpp service socket slice timer scope mount tmp lock patch qm po snapshot release final";
 
 pub(crate) fn find(text: &[u8], spans: &mut Vec<Span>) {
     for at in memchr::memchr_iter(b'@', text) {
@@ -50,14 +50,14 @@ fn local_part(text: &[u8], at: usize) -> usize {
             _ => break,
         };
     }
-    // Never start inside an escape such as `\b`.
-    start
-        + usize::from(
-            start < at
-                && byte_before(text, start) == b'\\'
-                && byte_before(text, start - 1) != b'\\'
-                && matches!(text[start], b'b' | b'f'),
-        )
+    // The letter of an escape such as `\n` is no part of the address.
+    let backslashes = start - run_start(text, start, 16, |b| b == b'\\');
+    let escape = match text[start] {
+        b'n' | b'r' | b't' | b'b' | b'f' if backslashes % 2 == 1 => 1,
+        b'u' if backslashes % 2 == 1 && byte(text, start + 1).is_ascii_digit() => 5,
+        _ => 0,
+    };
+    at.min(start + escape)
 }
 
 /// Go's MySQL driver takes `user:password@tcp(host)/db`.

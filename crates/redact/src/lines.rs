@@ -68,9 +68,12 @@ impl LineState {
         if let Some(marker) = pem::closing_marker(line, 0) {
             return Some(Span::new(indent..marker.end, Kind::PrivateKey));
         }
-        let is_material = |run: Range<usize>| {
-            run.len() >= 24 || run.end == line.len() && (run.start == indent || line.ends_with(b"="))
+        let is_last_line = |run: &Range<usize>| {
+            let is_padded =
+                run.len().is_multiple_of(4) && line[run.start + 1..].iter().any(|b| !b.is_ascii_lowercase());
+            run.end == line.len() && (run.start == indent || is_padded)
         };
+        let is_material = |run: Range<usize>| run.len() >= 24 || is_last_line(&run);
         let has_material = pem::base64_runs(line, 0).any(is_material);
         if has_material || stray_lines < STRAY_LINES {
             self.0 = Inside::PrivateKey { stray_lines: if has_material { 0 } else { stray_lines + 1 } };

@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
 use crate::span::{Kind, Span};
 use crate::syntax::{is_word, looks_random, run_end, starts_word};
-use crate::{commands, emails, pem};
+use crate::{assignments, commands, emails, pem};
 
 #[derive(Clone, Copy)]
 enum Rule {
@@ -24,6 +24,7 @@ enum Rule {
     PasswordFlag,
     QuotedPassword,
     EncodedAt,
+    EncodedEquals,
 }
 
 use Rule::{CommonPrefix, Prefix};
@@ -82,6 +83,8 @@ const RULES: &[(&str, Rule)] = &[
     ("password '", Rule::QuotedPassword),
     ("IDENTIFIED BY '", Rule::QuotedPassword),
     ("%40", Rule::EncodedAt),
+    ("%3D", Rule::EncodedEquals),
+    ("\\u003d", Rule::EncodedEquals),
 ];
 
 static ANCHORS: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -108,8 +111,9 @@ pub(crate) fn find(text: &[u8], spans: &mut Vec<Span>) {
             Rule::LongFlag => commands::long_flag(text, end),
             Rule::LoginFlag => commands::login(text, end),
             Rule::PasswordFlag => commands::short_password_flag(text, end),
-            Rule::QuotedPassword => commands::quoted_password(text, end - 1),
+            Rule::QuotedPassword => commands::quoted_password(text, start, end - 1),
             Rule::EncodedAt => emails::address(text, start, end),
+            Rule::EncodedEquals => assignments::encoded(text, start..end),
             Rule::Scheme(kind) => commands::scheme(text, end, kind),
             Rule::Webhook => Some(Span::new(end..run_end(text, end, |b| is_word(b) || b == b'/'), Kind::Token))
                 .filter(|span| span.range.len() >= 20),

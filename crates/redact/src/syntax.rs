@@ -55,10 +55,7 @@ pub(crate) fn starts_word(text: &[u8], at: usize) -> bool {
     match text[..at] {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] => true,
         [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
-        [.., b'm'] => {
-            let codes = run_start(text, at - 1, 16, |b| b.is_ascii_digit() || b == b';');
-            [&b"\x1b["[..], b"u001b[", b"x1b["].iter().any(|escape| text[..codes].ends_with(escape))
-        }
+        [.., b'm'] => before_colours(text, at) < at,
         [.., last] => !last.is_ascii_alphanumeric(),
         [] => true,
     }
@@ -75,4 +72,34 @@ pub(crate) fn looks_random(word: &[u8]) -> bool {
     let case_changes = word.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     word.iter().any(u8::is_ascii_alphabetic)
         && (word.iter().any(u8::is_ascii_digit) || case_changes.count() * 6 > word.len())
+}
+
+/// The escape character of a colour code, raw and as JSON and Rust print it.
+const COLOUR_OPENINGS: [&[u8]; 4] = [b"\x1b[", br"\u001b[", br"\u001B[", br"\x1b["];
+
+fn is_colour_code(b: u8) -> bool {
+    b.is_ascii_digit() || b == b';'
+}
+
+/// Where the colour codes that end at `end` start. Loggers colour a key apart from its value.
+#[inline]
+pub(crate) fn before_colours(text: &[u8], mut end: usize) -> usize {
+    for _ in 0..4 {
+        if byte_before(text, end) != b'm' {
+            break;
+        }
+        let codes = run_start(text, end - 1, 16, is_colour_code);
+        let Some(opening) = COLOUR_OPENINGS.iter().find(|opening| text[..codes].ends_with(opening)) else { break };
+        end = codes - opening.len();
+    }
+    end
+}
+
+/// Where the colour codes that start at `at` end.
+pub(crate) fn after_colours(text: &[u8], mut at: usize) -> usize {
+    while let Some(opening) = COLOUR_OPENINGS.iter().find(|opening| text[at..].starts_with(opening)) {
+        let codes = run_end(text, at + opening.len(), is_colour_code);
+        at = codes + usize::from(byte(text, codes) == b'm');
+    }
+    at
 }

@@ -35,13 +35,17 @@ pub(crate) fn closes_string(text: &[u8], at: usize) -> bool {
         [] | [b'}' | b']' | b':' | b' ' | b'\r' | b'\n', ..]
             | [b',']
             | [b',', b'"' | b'\'' | b'\\' | b' ' | b'\r' | b'\n' | b'{' | b'[', ..]
-    )
+    ) || (text[at + 1] == b',' && {
+        let scalar_end = run_end(text, at + 2, |b| is_word(b) || b == b'.');
+        matches!(byte(text, scalar_end), b',' | b']')
+    })
 }
 
 /// The end of an unquoted value without spaces.
 pub(crate) fn word_end(text: &[u8], start: usize) -> usize {
     let end = unquoted_end(text, start, |at| match text[at] {
         b' ' | b'\t' => true,
+        b'%' => text[at..].starts_with(b"%26") && starts_encoded_pair(text, at + 3),
         b'<' => byte(text, at + 1) == b'/',
         b'&' | b';' | b',' => starts_pair(text, at + 1),
         _ => false,
@@ -63,7 +67,9 @@ fn unquoted_end(text: &[u8], start: usize, stops_at: impl Fn(usize) -> bool) -> 
             // A quote that a letter follows closes nothing.
             (_, b'"' | b'\'') => !byte(text, next + 1).is_ascii_alphanumeric(),
             (true, b'n' | b'r') | (_, b'\n' | b'\r' | 0x1b) => true,
-            (true, b'u') => text[next..].starts_with(b"u0026") && starts_pair(text, next + 5),
+            (true, b'u') => {
+                text[next..].starts_with(b"u001b") || text[next..].starts_with(b"u0026") && starts_pair(text, next + 5)
+            }
             _ => next < text.len() && stops_at(next),
         };
         if ends {
@@ -77,8 +83,12 @@ fn unquoted_end(text: &[u8], start: usize, stops_at: impl Fn(usize) -> bool) -> 
 /// Whether another `name=` or `name:` starts at `at`.
 fn starts_pair(text: &[u8], at: usize) -> bool {
     let near = &text[..text.len().min(at + 48)];
-    let end = run_end(near, at, |b| is_word(b) || b == b'.' || b == b' ');
+    let end = run_end(near, at, |b| is_word(b) || matches!(b, b'.' | b' ' | b'[' | b']'));
     end > at && matches!(byte(text, end), b'=' | b':')
+}
+
+fn starts_encoded_pair(text: &[u8], at: usize) -> bool {
+    text[run_end(&text[..text.len().min(at + 48)], at, is_word)..].starts_with(b"%3D")
 }
 
 /// The end of the list or object that opens at `start`, or of the string or text that it is left open in.
@@ -99,7 +109,12 @@ pub(crate) fn nested_end(text: &[u8], start: usize, key_is_quoted: bool) -> usiz
                 if !key_is_quoted && closes_string(text, quote) {
                     return at;
                 }
-                at = quoted(text, at).map_or(quote, |string| run_end(text, string.end, |b| b == b'\\'));
+                let end = quoted(text, at).map_or(quote, |string| string.end);
+                // A string that does not close as it opened has run into the end of the one around it.
+                if !text[end..].starts_with(&text[at..=quote]) {
+                    return end;
+                }
+                at = end + (quote - at);
             }
             _ => {}
         }
@@ -111,7 +126,8 @@ pub(crate) fn nested_end(text: &[u8], start: usize, key_is_quoted: bool) -> usiz
 /// Whether a value is empty, already hidden, a switch or a reference to a variable.
 pub(crate) fn is_placeholder(value: &[u8]) -> bool {
     let is_variable = match value {
-        [b'$', b'{' | b'(', ..] | [b'{', b'{', ..] => true,
+        [b'$', b'{', b'{', b' ', ..] | [b'{', b'{', b' ' | b'.', .., b'}'] | [b'$', b'(', .., b')'] => true,
+        [b'$', b'{', name @ .., b'}'] | [b'$', b'{' | b'(', name @ ..] => name.iter().all(|&b| is_word(b) || b == b'.'),
         [b'$', name @ ..] => name.iter().all(|&b| b.is_ascii_uppercase() || b == b'_'),
         _ => false,
     };
@@ -122,5 +138,5 @@ pub(crate) fn is_placeholder(value: &[u8]) -> bool {
         || (value.len() <= 3 && value.iter().all(|b| b.is_ascii_punctuation() || is_blank(*b)))
         || (value.starts_with(MASK_OPENING.as_bytes())
             && bare[9..].iter().all(|&b| b.is_ascii_lowercase() || b == b'_'))
-        || is_one_of(bare, "null nil none undefined true false yes no secure masked hidden filtered redacted")
+        || is_one_of(bare, "null nil none undefined true false yes no on off secure masked hidden filtered redacted")
 }

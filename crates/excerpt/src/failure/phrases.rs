@@ -17,7 +17,9 @@ pub(super) const PHRASES: &[(u8, Category, &str)] = &[
          assertionerror|assertionfailederror|assertion failed|assertion `left|failed asserting|comparisonfailure|\
          = failures =|= errors =|short test summary info|failed tests:|tests in error:|failing tests:|test failed|\
          tests failed|there were failing tests|there are test failures|error trace:|*** failed ***|●|✗|✕|\
-         ) failure:|) error:|test result: failed|data race|test timed out|test suite failed|test failures",
+         ) failure:|) error:|test result: failed|data race|test timed out|test suite failed|test failures|\
+         failed test|specs failed|there was 1 failure|there was 1 error|expectation failed|assertion error|\
+         expectationfailedexception|assertionexception|failures!|unmet expectations",
     ),
     (50, Test, "expected:|received:|actual:|but was|but got|to equal|to be|assert|expected|got:"),
     (
@@ -27,7 +29,9 @@ pub(super) const PHRASES: &[(u8, Category, &str)] = &[
          cannot find symbol|undefined reference|undefined symbols|ld returned|linker command failed|syntaxerror|\
          syntax error|parse error|: error:|: fatal error:|error[e|error ts|error cs|: undefined:|cmake error|\
          no rule to make target|unresolved reference|unresolved import|configure: error|[build failed]|\
-         undefined control sequence|latex error|module build failed",
+         undefined control sequence|latex error|module build failed|unable to compile|failed to build|\
+         compileerror|type mismatch|couldn't match|could not match type|not in scope|cannot find name|undeclared|\
+         is not assignable to|incompatible types|mismatched types",
     ),
     (
         90,
@@ -88,12 +92,14 @@ pub(super) const PHRASES: &[(u8, Category, &str)] = &[
         90,
         Unknown,
         "traceback (most recent call last)|panicked at|segmentation fault|core dumped|command not found|what went wrong|\
-         unhandled exception|uncaught exception|exception in thread|addresssanitizer|: ***|##[error]|✖|✘|❌|⨯",
+         unhandled exception|uncaught exception|exception in thread|addresssanitizer|build failure|build failed|\
+         unhandled rejection|stack overflow|execution halted|** (|: ***|##[error]|✖|✘|❌|⨯",
     ),
     (
         55,
         Unknown,
-        "no such file or directory|not found|caused by:|timed out|does not exist|not installed|non-zero exit|undefined method",
+        "no such file or directory|not found|caused by:|timed out|does not exist|not installed|non-zero exit|undefined method|\
+         diff --git|is not defined|is not a function|out of date|not up to date|uncommitted changes|crashed",
     ),
     (
         35,

@@ -18,7 +18,7 @@ const OPENINGS: &[&str] = &[
      travis_",
     // Advice that is the same for every failure.
     "npm ERR! A complete log|npm ERR! This is probably not|npm ERR! errno|npm ERR! code ELIFECYCLE|npm ERR! Exit status|\
-     npm ERR! Failed at the|npm ERR!     |npm error A complete log|info Visit https://yarnpkg|\
+     npm ERR! Failed at the|npm ERR! Test failed.|● Console|npm ERR!     |npm error A complete log|info Visit https://yarnpkg|\
      Details on how to adjust|Your build has been stopped",
 ];
 

@@ -11,6 +11,9 @@ use crate::{Excerpt, Limits};
 const LEAST_SHARE: f32 = 0.02;
 /// After this many lines that do not fit, the page counts as full.
 const MISFITS: usize = 3;
+/// How much of a line is shown while room is short.
+const WIDTH: usize = 200;
+const WIDE_LINES: usize = 10;
 
 pub(super) fn select(pool: &Pool, ranks: &[Rank], limits: Limits, redactor: &Redactor) -> Excerpt {
     let entries = &pool.entries;
@@ -28,8 +31,8 @@ pub(super) fn select(pool: &Pool, ranks: &[Rank], limits: Limits, redactor: &Red
     let (mut shown, mut misfits) = (Vec::new(), 0);
     for &index in &order {
         // The first few findings are worth their full message; for the rest, more lines tell more than longer ones.
-        let is_finding = ranks[index].strength >= 0.4 && shown.len() < 10;
-        if show(&mut page, index, if is_finding { 400 } else { 200 }) {
+        let is_finding = ranks[index].strength >= 0.4 && shown.len() < WIDE_LINES;
+        if show(&mut page, index, if is_finding { 2 * WIDTH } else { WIDTH }) {
             shown.push(index);
         } else {
             misfits += 1;
@@ -45,7 +48,10 @@ pub(super) fn select(pool: &Pool, ranks: &[Rank], limits: Limits, redactor: &Red
             (index + 1..=index + blanks).for_each(|blank| _ = show(&mut page, blank, 0));
         }
     }
-    shown.iter().filter(|&&index| entries[index].len() > 150).for_each(|&index| _ = show(&mut page, index, FULL_WIDTH));
+    shown
+        .iter()
+        .filter(|&&index| entries[index].len() > WIDTH)
+        .for_each(|&index| _ = show(&mut page, index, FULL_WIDTH));
 
     let mut blocks = page.into_blocks();
     let mut next_shown = u64::MAX;

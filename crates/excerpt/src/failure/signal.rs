@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
+use super::layout::{is_frame, names_lint_rule, opening_weight, starts_with_location};
 use super::phrases::{ALARM_WORDS, PHRASES};
 use super::routine::is_routine;
 use super::steps::Role;
@@ -22,10 +23,25 @@ pub(crate) struct Signal {
     pub category: Category,
     /// The weight of the phrase that gave the category.
     pub category_weight: u8,
-    pub is_routine: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Form {
+    Plain,
+    /// Blank lines too.
+    #[default]
+    Indented,
+    /// A line of a stack trace.
+    Frame,
+    Routine,
 }
 
 impl Signal {
+    pub(super) fn routine() -> Self {
+        Self { form: Form::Routine, ..Self::default() }
+    }
+
     fn raise(&mut self, weight: u8, cue: usize) {
         if weight > self.weight {
             (self.weight, self.cue) = (weight, cue as u16);
@@ -69,7 +85,12 @@ pub(super) fn judge(line: &Line, role: Role) -> Signal {
         return signal;
     }
     if role == Role::Runner || (is_routine(text) && !line.is_red) {
-        return Signal { is_routine: true, ..signal };
+        return Signal::routine();
+    }
+    if is_frame(text) {
+        signal.form = Form::Frame;
+    } else if text.len() == line.text.len() {
+        signal.form = Form::Plain;
     }
     let text = &text[..text.len().min(JUDGED_BYTES)];
     let Dictionary { automaton, meanings } = &*DICTIONARY;
@@ -89,9 +110,16 @@ pub(super) fn judge(line: &Line, role: Role) -> Signal {
         signal.raise(60, Cue::Red as usize);
     }
     if starts_with_location(text) {
-        signal.raise(if signal.weight == 20 { 35 } else { 60 }, Cue::Location as usize);
+        if names_lint_rule(text) {
+            (signal.category, signal.category_weight) = (Category::Lint, 80);
+        }
+        signal.raise(if signal.weight == 20 { 35 } else { 75 }, Cue::Location as usize);
     }
     signal.raise(opening_weight(text), Cue::Opening as usize);
+    // A weak phrase, such as a linter's name, gives a category only to a line that also reports a failure.
+    if signal.category_weight <= 50 && signal.weight < 70 && role != Role::Verdict {
+        signal.category = Category::Unknown;
+    }
     signal
 }
 
@@ -135,28 +163,4 @@ fn counts_none(before: &[u8], after: &[u8]) -> bool {
     let zero_after =
         matches!(after.first(), Some(b':' | b'=')) && matches!(value, [b'0'] | [b'0', b',' | b' ' | b';' | b')', ..]);
     zero_after || (zero_before && !matches!(after.first(), Some(b':' | b'=')))
-}
-
-/// `src/main.c:12:` or `12:5 `, as compilers and linters start a finding.
-fn starts_with_location(text: &[u8]) -> bool {
-    let word = &text[..memchr::memchr(b' ', text).unwrap_or(text.len())];
-    let Some(colon) = memchr::memchr2(b':', b'(', word) else { return false };
-    let (file, position) = (&word[..colon], &word[colon + 1..]);
-    let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
-    let has_extension =
-        memchr::memrchr(b'.', file).is_some_and(|dot| file.get(dot + 1).is_some_and(u8::is_ascii_alphabetic));
-    let is_position =
-        position.first().is_some_and(u8::is_ascii_digit) && position.iter().all(|b| b"0123456789:,-)".contains(b));
-    (has_extension && is_position) || (is_number(file) && is_number(position) && position.len() != 2)
-}
-
-/// Test runners open a failure with `1) name`, `____ name ____` or `E   assertion`.
-fn opening_weight(text: &[u8]) -> u8 {
-    let digits = text.iter().take_while(|b| b.is_ascii_digit()).count();
-    match text {
-        _ if (1..4).contains(&digits) && text[digits..].starts_with(b") ") => 80,
-        [b'_', b'_', b'_', .., b'_', b'_', b'_'] if text.contains(&b' ') => 85,
-        [b'E', b' ', b' ', b' ', ..] | [b'E' | b'e', b':', b' ', ..] => 85,
-        _ => 0,
-    }
 }

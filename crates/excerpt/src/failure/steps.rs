@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 
 use super::Entry;
+use super::signal::Signal;
 use crate::FailedStep;
 use crate::clean::Stamp;
 use crate::reader::Line;
@@ -43,6 +44,8 @@ enum Marker {
     /// GitHub echoes the script in a group after the command.
     CommandWithEcho,
     Command,
+    /// `shell:`, `with:` or `env:`, which show that a group is the runner's echo.
+    EchoSetting,
     EchoEnd,
     Stage,
     Remark,
@@ -65,6 +68,7 @@ fn marker(line: &Line) -> Option<Marker> {
         b'$' if line.is_redrawn && starts(&["$ "]) => Marker::Command,
         b'[' if starts(&["[Pipeline] { ("]) => Marker::Stage,
         b'[' if starts(&["[Pipeline] ", "[WS-CLEANUP] "]) => Marker::Remark,
+        b's' | b'w' | b'e' if starts(&["shell: "]) || text == b"with:" || text == b"env:" => Marker::EchoSetting,
         b'B' if starts(&["Build step '"]) && text.ends_with(b"failure") => Marker::Annotation,
         b'N' if starts(&["No output has been received in the last"]) => Marker::Exit(Outcome::Failed),
         b'T' if starts(&["The job exceeded the maximum"]) => Marker::Exit(Outcome::Failed),
@@ -84,13 +88,19 @@ fn exit_of_command(text: &[u8]) -> Option<Outcome> {
     Some(if code == b"0" { Outcome::Passed } else { Outcome::Failed })
 }
 
+/// An open `##[group]Run …`: the runner's echo of a new step, or a group that a script opened around its own output.
+struct Group {
+    is_echo: bool,
+    outcome_before: Outcome,
+}
+
 #[derive(Default)]
 pub(super) struct Steps {
     hinted_times: Vec<RangeInclusive<Stamp>>,
     hinted_names: Vec<String>,
     step: u32,
     outcome: Outcome,
-    in_echo: bool,
+    group: Option<Group>,
     in_named_step: bool,
 }
 
@@ -109,16 +119,22 @@ impl Steps {
     pub fn place(&mut self, line: &Line, earlier: &mut [Entry]) -> Place {
         let marker = marker(line);
         let role = match marker {
-            None if self.in_echo => Role::Runner,
             None => Role::Output,
+            Some(Marker::EchoSetting) => {
+                if let Some(group) = &mut self.group {
+                    group.is_echo = true;
+                }
+                Role::Output
+            }
             Some(Marker::Command | Marker::CommandWithEcho | Marker::Stage) => {
+                let group = Group { is_echo: false, outcome_before: self.outcome };
                 self.begin(Outcome::Unknown);
-                self.in_echo = matches!(marker, Some(Marker::CommandWithEcho));
+                self.group = matches!(marker, Some(Marker::CommandWithEcho)).then_some(group);
                 self.in_named_step = self.hinted_names.iter().any(|name| step_name(line.text) == name.as_bytes());
                 Role::Command
             }
             Some(Marker::EchoEnd) => {
-                self.in_echo = false;
+                self.close_group(earlier);
                 Role::Runner
             }
             Some(Marker::Remark) => Role::Runner,
@@ -148,11 +164,26 @@ impl Steps {
 
     fn begin(&mut self, outcome: Outcome) {
         (self.step, self.outcome) = (self.step.wrapping_add(1), outcome);
-        (self.in_echo, self.in_named_step) = (false, false);
+        (self.group, self.in_named_step) = (None, false);
+    }
+
+    fn close_group(&mut self, earlier: &mut [Entry]) {
+        let Some(group) = self.group.take() else { return };
+        let start = earlier.iter().rposition(|entry| entry.place.step != self.step).map_or(0, |index| index + 1);
+        let inside = &mut earlier[start..];
+        if group.is_echo {
+            for entry in inside.iter_mut().filter(|entry| entry.place.role == Role::Output) {
+                (entry.place.role, entry.signal) = (Role::Runner, Signal::routine());
+            }
+        } else if inside.len() > 3 {
+            // More than a command: the step before it goes on.
+            (self.step, self.outcome) = (self.step.wrapping_sub(1), group.outcome_before);
+            inside.iter_mut().for_each(|entry| (entry.place.step, entry.place.outcome) = (self.step, self.outcome));
+        }
     }
 
     fn settle(&mut self, outcome: Outcome, earlier: &mut [Entry]) {
-        (self.outcome, self.in_echo) = (outcome, false);
+        (self.outcome, self.group) = (outcome, None);
         let unsettled = |entry: &&mut Entry| entry.place.step == self.step && entry.place.outcome != outcome;
         earlier.iter_mut().rev().take_while(unsettled).for_each(|entry| entry.place.outcome = outcome);
     }

@@ -1,0 +1,15 @@
+//! The redactor through its public interface.
+
+mod api;
+mod lines;
+mod masked;
+mod properties;
+mod readable;
+
+/// Builds a token at run time, so that secret scanners do not take this source for a leak.
+fn token(prefix: &str, length: usize) -> String {
+    prefix.chars().chain("a1B2c3D4e5F6g7H8".chars().cycle().take(length)).collect()
+}
+
+/// A line of a made-up key.
+const KEY_LINE: &str = "TWFkZSB1cCBmb3IgYSB0ZXN0LCBhbmQgbm90IGEga2V5IGF0IGFsbDogMTIzNDU2";

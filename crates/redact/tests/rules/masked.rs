@@ -1,0 +1,180 @@
+use exhibit_redact::Redactor;
+
+use crate::{KEY_LINE, token};
+
+/// In a case, `«kind|secret»` stands for the secret in the input and for its mask in the output.
+#[track_caller]
+fn check<T: AsRef<str>>(cases: &[T]) {
+    let mut wrong = Vec::new();
+    for case in cases {
+        let (mut input, mut expected) = (String::new(), String::new());
+        for (index, part) in case.as_ref().split(['«', '»']).enumerate() {
+            match part.split_once('|').filter(|_| index % 2 == 1) {
+                Some((kind, secret)) => (input += secret, expected += &format!("[REDACTED:{kind}]")),
+                None => (input += part, expected += part),
+            };
+        }
+        let output = Redactor::default().text(&input);
+        if output != expected || Redactor::default().text(&output) != expected {
+            wrong.push(format!("{input}\n  gave {output}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn assignments_in_plain_text_and_logfmt() {
+    check(&[
+        "password=«password|hunter2» user=bob",
+        r#"level=info db_password="«password|two words»" ok=1"#,
+        "export PGPASSWORD='«password|a\"b»'; psql",
+        "AWS_SECRET_ACCESS_KEY=«key|wJalr/K7MDENG+bPx»",
+        "Server=db;User Id=sa;Password=«password|p,w;d!»;Encrypt=true",
+        "aws_secret_access_key = «key|abcdef»",
+        "-Dspring.datasource.password=«password|x9»",
+        "User(name=bob, password=«password|s3cret», age=3)",
+        "{User:bob Password:«password|s3cret» Port:1}",
+        "login failed, password: «password|swordfish» for bob",
+        "user[password_confirmation]=«password|abc»&user[name]=x",
+        r#":password=>"«password|abc»", :active=>true"#,
+        r#"apiKey := "«key|abc»""#,
+        r#"headers["X-Api-Key"] = "«key|abc»""#,
+        "<password>«password|abc»</password>",
+        "STRIPE_KEY=«key|9f8e7d6c5b4a39281706f5e4»",
+        "GITHUB_TOKEN_PROD=«token|abc»",
+        "PWD=«password|abc»;UID=sa",
+        "пароль password=«password|пароль» готово",
+        "\x1b[3mpassword\x1b[0m\x1b[2m=\x1b[0m«password|abc» next",
+        "\x1b[36mtoken=\x1b[0m«token|abc»\x1b[0m",
+    ]);
+}
+
+#[test]
+fn json_at_any_depth_of_escaping() {
+    check(&[
+        r#"{"password":"«password|a\"b\\»","user":"bob"}"#,
+        r#"{ "client_secret" : "«secret|abc»" }"#,
+        r#"{"body":"{\"token\":\"«token|a\\\"b»\",\"n\":1}"}"#,
+        r#"{"a":"{\"b\":\"{\\\"apiKey\\\":\\\"«key|abc»\\\"}\"}"}"#,
+        r#"{"msg":"retry with password=«password|abc»","n":1}"#,
+        r#"{"msg":"a\npassword=«password|abc»\nb"}"#,
+        r#"{"msg":"password\u003d«password|abc»"}"#,
+        r#"{'password': '«password|abc»', 'n': 1}"#,
+        r#"[{"name":"DB_PASSWORD","value":"«password|abc»"},{"name":"PORT","value":"80"}]"#,
+        r#"{"token":"«token|cut off here»"#,
+    ]);
+}
+
+#[test]
+fn json_values_that_are_not_strings_become_strings() {
+    for (input, expected) in [
+        (r#"{"password":123456,"n":1}"#, r#"{"password":"[REDACTED:password]","n":1}"#),
+        (r#"{"Cookie":["a=]","b"],"n":1}"#, r#"{"Cookie":"[REDACTED:cookie]","n":1}"#),
+        (r#"{"credentials":{"u":"a","p":{"x":1}}}"#, r#"{"credentials":"[REDACTED:credential]"}"#),
+        (r#"{"pan":4111111111111111}"#, r#"{"pan":"[REDACTED:card]"}"#),
+        (r#""{\"cvv\":123}""#, r#""{\"cvv\":\"[REDACTED:card]\"}""#),
+    ] {
+        assert_eq!(Redactor::default().text(input), expected);
+    }
+}
+
+#[test]
+fn yaml() {
+    check(&[
+        "db:\n  password: «password|correct horse battery»\n  port: 5432",
+        "db:\r\n  password: «password|abc»\r\n  port: 5432",
+        "secret: |\n  «secret|one\n\n  two»\nport: 1",
+        "- name: API_TOKEN\n  value: «token|abc»\n- name: PORT\n  value: 80",
+        "password: «password|no more secrets»",
+        "password: «password|$ECRET1»",
+    ]);
+}
+
+#[test]
+fn headers_and_cookies() {
+    check(&[
+        "Authorization: Bearer «credential|abc»",
+        "> authorization: Basic «credential|dXNlcjpwYXNz»",
+        "curl -H 'Authorization: token «credential|abc»' https://example.com",
+        "Cookie: «cookie|sid=abc; theme=dark»",
+        "map[Accept:[*/*] Authorization:«credential|[Bearer abc]» Host:[a]]",
+        "sent Bearer «token|abcd1234efgh» upstream",
+        "/cart;jsessionid=«cookie|0A1B2C»",
+    ]);
+}
+
+#[test]
+fn urls() {
+    check(&[
+        "postgres://app:«password|s3cret»@db.example.com:5432/shop",
+        "redis://:«password|p@ss»@cache:6379",
+        "amqp://app:«password|pa/ss»@mq/vhost",
+        "https://«token|0123456789abcdef0123456789abcdef»@git.example.com/a.git",
+        "app:«password|s3cret»@tcp(db:3306)/shop",
+        "GET /a?access_token=«token|abc»&page=2",
+        "https://b.example.com/o?X-Amz-Expires=60&X-Amz-Signature=«signature|0a1b2c3d4e5f»&x=1",
+        "https://b.example.com/o?sv=2024&sig=«signature|abc%2Bdef%3D»",
+        "/maps?key=«key|0123456789abcdef0123456789»",
+        "/login?next=%2Fa%3Ftoken%3D«token|abc»%26page%3D2",
+        "https://hooks.slack.com/services/«token|T000/B000/abcdefghijklmnop»",
+    ]);
+}
+
+#[test]
+fn command_lines() {
+    check(&[
+        "deploy --token «token|abc» --region eu",
+        "deploy --api-key=«key|abc» --region eu",
+        r#"["run","--password","«password|abc»","--fast"]"#,
+        "curl -s -u bob:«password|abc» https://example.com",
+        "mysql -u root -p«password|abc» shop",
+        "docker login -u bob -p «password|abc» registry",
+        "CREATE ROLE app PASSWORD '«password|abc»';",
+    ]);
+}
+
+#[test]
+fn tokens_known_by_their_prefix() {
+    let vendors = [
+        ("ghp_", "token"),
+        ("github_pat_", "token"),
+        ("glpat-", "token"),
+        ("xoxb-", "token"),
+        ("npm_", "token"),
+        ("hvs.", "token"),
+        ("sk-proj-", "key"),
+        ("sk_live_", "key"),
+        ("AIza", "key"),
+        ("eyJhbGciOiJIUzI1NiJ9.e30.", "jwt"),
+    ];
+    for (prefix, kind) in vendors {
+        let secret = format!("«{kind}|{}»", token(prefix, 36));
+        check(&[format!("got {secret}."), format!(r#""a\n{secret}""#), format!("\x1b[1;31m{secret}\x1b[0m")]);
+    }
+    check(&[format!("id «key|{}» used", token("AKIA", 16).to_uppercase())]);
+}
+
+#[test]
+fn private_keys() {
+    let (begin, end) = (["-----BEGIN RSA", "PRIVATE KEY-----"].join(" "), "-----END RSA PRIVATE KEY-----");
+    check(&[
+        format!("before\n«private_key|{begin}\n{KEY_LINE}\nAB==\n{end}»\nafter"),
+        format!(r#"{{"pem":"«private_key|{begin}\n{KEY_LINE}\n{end}»\n"}}"#),
+        format!(r#"["{begin}","«private_key|{KEY_LINE}»","«private_key|QUI=»","{end}"]"#),
+        format!("{begin}\n«private_key|{KEY_LINE}»\n«private_key|{KEY_LINE}»"),
+        format!("  «private_key|{KEY_LINE}»"),
+    ]);
+}
+
+#[test]
+fn personal_data() {
+    check(&[
+        "mail <«email|jo.doe+x@mail.example.co.uk»>, then «email|éva@example.fr».",
+        r#"{"to":"a\n«email|bob@163.com»"}"#,
+        "/users?email=«email|bob%40example.com»&x=1",
+        "https://example.com/users/«email|bob@example.com»/cart",
+        "card «card|4111111111111111» declined",
+        "paid 12 «card|5555 5555 5555 4444» 12/29, «card|3782-822463-10005».",
+        "card_id=«card|4111111111111111»",
+    ]);
+}
