@@ -1,5 +1,6 @@
 //! `exhibit-bench [NAME...]` runs the benchmarks whose names hold one of the arguments, or all of them.
 
+mod excerpt;
 mod startup;
 
 use std::process::ExitCode;
@@ -10,6 +11,7 @@ type Benchmark = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 
 #[rustfmt::skip]
 const BENCHMARKS: &[Benchmark] = &[
+    ("excerpt", || Box::pin(excerpt::run())),
     ("startup", || Box::pin(startup::run())),
 ];
 

@@ -3,6 +3,7 @@
 mod connections;
 mod crate_graph;
 mod doctor;
+mod excerpt;
 mod keygen;
 mod lifecycle;
 mod own_telemetry;

@@ -3,6 +3,7 @@
 
 mod completions;
 mod doctor;
+mod excerpt;
 mod gateway;
 mod keygen;
 mod serve;
@@ -33,6 +34,7 @@ commands! {
     Stdio => stdio,
     Gateway => gateway,
     Worker => worker,
+    Excerpt => excerpt,
     Doctor => doctor,
     Keygen => keygen,
     Completions => completions,

@@ -1,0 +1,107 @@
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use exhibit_excerpt::{BaselineReader, Category, Excerpt, Excerpter, Hints, Limits, Mode};
+use exhibit_redact::Redactor;
+use flate2::bufread::MultiGzDecoder;
+
+const CHUNK_BYTES: usize = 128 << 10;
+
+/// Print the lines that explain a failed CI log, redacted
+#[derive(clap::Args)]
+pub struct Args {
+    /// The log, plain or gzip [default: standard input]
+    file: Option<PathBuf>,
+    /// The most characters to show
+    #[arg(long, value_name = "N", default_value_t = Limits::default().max_chars as u32, value_parser = clap::value_parser!(u32).range(1..))]
+    max_chars: u32,
+    /// The most lines to show
+    #[arg(long, value_name = "N", default_value_t = Limits::default().max_lines as u32, value_parser = clap::value_parser!(u32).range(1..))]
+    max_lines: u32,
+    /// A log of the same job when it passed; lines that it has too count less
+    #[arg(long, value_name = "FILE")]
+    passing_log: Option<PathBuf>,
+    /// Print the `data` of `get_ci_log`
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut hints = Hints::default();
+        if let Some(path) = &self.passing_log {
+            let mut green = BaselineReader::default();
+            stream(Some(path), |chunk| green.feed(chunk))?;
+            hints.baseline = Some(Arc::new(green.finish()));
+        }
+        let limits =
+            Limits { max_chars: self.max_chars as usize, max_lines: self.max_lines as usize, ..Limits::default() };
+        let mut excerpter = Excerpter::new(Mode::Failure(hints), limits, &Redactor::default());
+        ensure!(self.file.is_some() || !io::stdin().is_terminal(), "name a log file, or pipe a log to standard input");
+        stream(self.file.as_deref().filter(|path| *path != "-"), |chunk| excerpter.feed(chunk))?;
+        let excerpt = excerpter.finish();
+        if excerpt.partial {
+            eprintln!("warning: partial: only the first {} MiB of the log were read", limits.max_log_bytes >> 20);
+        }
+        let mut output = io::stdout().lock();
+        if self.json {
+            writeln!(output, "{}", serde_json::to_string(&excerpt)?)?
+        } else {
+            print(&excerpt, &mut output)?
+        }
+        Ok(())
+    }
+}
+
+/// Passes a file or standard input to `feed` until it ends or `feed` has had enough.
+fn stream(path: Option<&Path>, mut feed: impl FnMut(&[u8]) -> bool) -> anyhow::Result<()> {
+    let mut read = || -> io::Result<()> {
+        let source: Box<dyn Read> = match path {
+            Some(path) => Box::new(File::open(path)?),
+            None => Box::new(io::stdin().lock()),
+        };
+        let mut source = BufReader::with_capacity(CHUNK_BYTES, source);
+        if source.fill_buf()?.starts_with(b"\x1f\x8b") {
+            source = BufReader::with_capacity(CHUNK_BYTES, Box::new(MultiGzDecoder::new(source)));
+        }
+        loop {
+            let chunk = source.fill_buf()?;
+            if chunk.is_empty() || !feed(chunk) {
+                return Ok(());
+            }
+            let length = chunk.len();
+            source.consume(length);
+        }
+    };
+    read().with_context(|| format!("cannot read {}", path.unwrap_or(Path::new("standard input")).display()))
+}
+
+fn print(excerpt: &Excerpt, output: &mut impl Write) -> io::Result<()> {
+    let width = excerpt.total_lines.to_string().len();
+    for (index, block) in excerpt.blocks.iter().enumerate() {
+        for (number, line) in (block.first_line..).zip(&block.lines) {
+            writeln!(output, "{number:>width$}  {line}")?;
+        }
+        match block.repeats {
+            Some(repeats) => writeln!(output, "{:>width$}  ({repeats} more like it)", "⋮")?,
+            None if index + 1 < excerpt.blocks.len() => writeln!(output, "{:>width$}", "⋮")?,
+            None => {}
+        }
+    }
+    writeln!(output, "\nShown: {} of {} lines", excerpt.lines().count(), excerpt.total_lines)?;
+    let diagnosis = &excerpt.diagnosis;
+    if diagnosis.category != Category::Unknown {
+        let lines: Vec<_> = diagnosis.category_lines.iter().map(|cited| format!("line {}", cited.line)).collect();
+        writeln!(output, "Category: {} ({})", format!("{:?}", diagnosis.category).to_lowercase(), lines.join(", "))?;
+    }
+    for test in &diagnosis.failed_tests {
+        writeln!(output, "Failed test: {test}")?;
+    }
+    if diagnosis.more_failed_tests {
+        writeln!(output, "More tests failed.")?;
+    }
+    Ok(())
+}
