@@ -42,16 +42,17 @@ impl Writer {
     }
 }
 
-async fn run(mut db: SqliteConnection, mut queue: mpsc::Receiver<Job>, limits: watch::Receiver<EmbeddedStore>) {
+async fn run(mut db: SqliteConnection, mut queue: mpsc::Receiver<Job>, mut limits: watch::Receiver<EmbeddedStore>) {
     let mut jobs = Vec::new();
     loop {
         let pause = generation::longest(*limits.borrow()).clamp(Duration::from_millis(100), Duration::from_secs(30));
-        let idle = match tokio::time::timeout(pause, queue.recv_many(&mut jobs, GROUP)).await {
-            Ok(0) => break,
-            waited => waited.is_err(),
-        };
+        tokio::select! {
+            received = queue.recv_many(&mut jobs, GROUP) => if received == 0 { break },
+            Ok(()) = limits.changed() => {}
+            () = tokio::time::sleep(pause) => {}
+        }
         let limits = *limits.borrow();
-        let outcome = if idle { Ok(true) } else { commit(&mut db, &jobs, limits).await };
+        let outcome = if jobs.is_empty() { Ok(true) } else { commit(&mut db, &jobs, limits).await };
         // A generation is a small part of both limits, so it is enough to look when one opens.
         if outcome.as_ref().is_ok_and(|&due| due)
             && let Err(error) = retention::enforce(&mut db, limits).await

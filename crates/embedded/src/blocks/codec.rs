@@ -15,7 +15,7 @@ use exhibit_telemetry::{Attributes, Environment, Resource, SpanId, TraceId, same
 use foldhash::HashMap;
 use prost::encoding::{decode_varint, encode_varint};
 
-use super::{Record, TraceSet};
+use super::{Record, Tag, Tags};
 use crate::Error;
 
 /// The records and attributes that a reader is after.
@@ -25,14 +25,23 @@ pub(crate) struct Selection<'a> {
     pub service: Option<&'a str>,
     pub environment: Option<Environment<'a>>,
     pub min_rank: u8,
-    pub traces: Option<&'a TraceSet>,
+    pub traces: Option<&'a Tags>,
+    /// Only blocks that have this tag.
+    pub tagged: Option<Tag>,
     /// `None` for all attributes, with events and status messages.
     pub keys: Option<&'a [&'a str]>,
 }
 
 impl Selection<'_> {
-    pub const ALL: Self =
-        Self { window: Window::ALL, service: None, environment: None, min_rank: 0, traces: None, keys: None };
+    pub const ALL: Self = Self {
+        window: Window::ALL,
+        service: None,
+        environment: None,
+        min_rank: 0,
+        traces: None,
+        tagged: None,
+        keys: None,
+    };
 }
 
 /// What every record has.
@@ -205,7 +214,7 @@ fn read<'a, R: Record>(block: &'a [u8], selection: Selection<'a>, records: &mut 
         if let Some(resource) = resource
             && selection.window.contains(time)
             && rank >= selection.min_rank
-            && selection.traces.is_none_or(|traces| trace.is_some_and(|id| traces.contains(id)))
+            && selection.traces.is_none_or(|traces| trace.is_some_and(|id| traces.contains(&Tag::of_trace(id))))
         {
             let next = std::mem::replace(&mut reader.input, rest);
             records.push(R::read(Head { time, trace, rank, resource: Arc::clone(resource) }, &mut reader)?);

@@ -8,6 +8,7 @@ mod compact;
 mod pack;
 mod record;
 mod scan;
+mod tags;
 mod traces;
 
 pub(crate) use batch::{Batch, Key};
@@ -17,7 +18,8 @@ use exhibit_proto::NANOS_PER_SECOND;
 pub(crate) use record::{ERROR_RANK, Record};
 pub(crate) use scan::{Scan, services};
 use sqlx::SqliteConnection;
-pub(crate) use traces::{TraceSet, extent, whole_traces};
+pub(crate) use tags::{Tag, Tags};
+pub(crate) use traces::{extent, service_traces, whole_traces};
 
 use crate::Error;
 

@@ -2,7 +2,7 @@
 
 use sqlx::SqliteConnection;
 
-use super::{Record, SLOT, codec, traces};
+use super::{Record, SLOT, codec, tags};
 use crate::{Error, otlp::MAX_REQUEST_BYTES};
 
 /// A block is full at this weight: about a thousand records with ten attributes.
@@ -20,7 +20,7 @@ pub(super) struct Block {
     max_rank: u8,
     /// Its weight if that is small enough for it to be merged later, else 0.
     pub loose: usize,
-    traces: Vec<u8>,
+    tags: Vec<u8>,
     data: Vec<u8>,
 }
 
@@ -59,7 +59,7 @@ impl Block {
             max_time: records[records.len() - 1].time(),
             max_rank: records.iter().map(|record| record.rank()).max().unwrap_or_default(),
             loose: if weight < FULL / 6 { weight } else { 0 },
-            traces: traces::tags(records.iter().filter_map(|record| record.trace())),
+            tags: tags::of(records),
             data: lz4_flex::block::compress_prepend_size(bytes),
         }
     }
@@ -69,12 +69,12 @@ pub(super) async fn insert(db: &mut SqliteConnection, generation: i64, mut block
     // A statement costs far more than a row. Powers of two keep the number of prepared statements small.
     while let Some(rows) = blocks.len().min(64).checked_ilog2().and_then(|power| blocks.split_off(..1 << power)) {
         let mut insert = sqlx::QueryBuilder::new(
-            "INSERT INTO blocks (generation, signal, service, min_time, max_time, max_rank, loose, traces, data) ",
+            "INSERT INTO blocks (generation, signal, service, min_time, max_time, max_rank, loose, tags, data) ",
         );
         insert.push_values(rows, |mut row, block| {
             row.push_bind(generation).push_bind(block.signal).push_bind(&block.service);
             row.push_bind(block.min_time).push_bind(block.max_time).push_bind(block.max_rank);
-            row.push_bind(block.loose as i64).push_bind(&block.traces).push_bind(&block.data);
+            row.push_bind(block.loose as i64).push_bind(&block.tags).push_bind(&block.data);
         });
         insert.build().execute(&mut *db).await?;
     }

@@ -19,6 +19,10 @@ pub(crate) trait Record: Sized + Send + Sync + 'static {
     fn time(&self) -> i64;
     fn resource(&self) -> &Arc<Resource>;
     fn trace(&self) -> Option<TraceId>;
+    /// The service that it says it called.
+    fn callee(&self) -> Option<&str> {
+        None
+    }
     /// How grave it is. A scan can skip records and blocks below a rank.
     fn rank(&self) -> u8;
     /// About how many bytes it holds.
@@ -46,6 +50,10 @@ impl Record for Span {
 
     fn trace(&self) -> Option<TraceId> {
         Some(self.trace_id)
+    }
+
+    fn callee(&self) -> Option<&str> {
+        matches!(self.kind, SpanKind::Client | SpanKind::Producer).then(|| self.peer()).flatten()
     }
 
     fn rank(&self) -> u8 {

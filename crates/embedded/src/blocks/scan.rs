@@ -56,13 +56,9 @@ pub(crate) struct Scan<'a, R> {
 
 impl<'a, R: Record> Scan<'a, R> {
     pub async fn new(db: &mut SqliteConnection, selection: Selection<'a>, order: Option<Order>) -> Result<Self, Error> {
-        let query = match selection.traces.and_then(|traces| traces.only_tag()) {
-            Some(tag) => {
-                let sql = over_blocks!("json_group_array(json_array(id, min_time, max_time))", "AND instr(traces, ?7)");
-                bound::<R>(sql, selection).bind(tag.to_vec())
-            }
-            None => bound::<R>(over_blocks!("json_group_array(json_array(id, min_time, max_time))", ""), selection),
-        };
+        let sql =
+            over_blocks!("json_group_array(json_array(id, min_time, max_time))", "AND (?7 IS NULL OR instr(tags, ?7))");
+        let query = bound::<R>(sql, selection).bind(selection.tagged.map(|tag| tag.bytes().to_vec()));
         let row = query.fetch_one(db).await?;
         let mut blocks: Vec<(i64, i64, i64)> = serde_json::from_str(row.try_get(0)?).map_err(|_| Error::Corrupt)?;
         match order {

@@ -1,44 +1,23 @@
-//! Finds the spans of given traces. The index says when a trace has spans; each block's tags say which blocks of that
-//! time to read.
-
-use std::ops::ControlFlow;
+//! Finds the spans of given traces. The index says when a trace has spans; tags say which blocks of that time to read.
 
 use exhibit_proto::{NANOS_PER_SECOND, Window};
 use exhibit_telemetry::{Sink, Span, TraceId};
-use foldhash::{HashMap, HashSet};
-use futures::TryStreamExt;
+use foldhash::HashMap;
 use sqlx::{Row, SqliteConnection};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Record, Selection, json_list,
+    Record, Selection, Tag, Tags, json_list,
     scan::{self, over_blocks},
+    tags,
 };
 use crate::Error;
 
 const BLOCKS_A_STEP: usize = 16;
 
-/// Four bytes of a trace id's hash. Two traces that share them cost a needless read and nothing else.
-type Tag = [u8; 4];
-
-fn hash(id: TraceId) -> u64 {
-    xxh3_64(&id.0.to_le_bytes())
-}
-
-fn tag(id: TraceId) -> Tag {
-    (hash(id) as u32).to_le_bytes()
-}
-
 /// 47 bits, which SQLite stores in six bytes.
 fn index_key(id: TraceId) -> i64 {
-    (hash(id) >> 17) as i64
-}
-
-pub(super) fn tags(ids: impl Iterator<Item = TraceId>) -> Vec<u8> {
-    let mut tags: Vec<_> = ids.map(tag).collect();
-    tags.sort_unstable();
-    tags.dedup();
-    tags.into_flattened()
+    (xxh3_64(&id.0.to_le_bytes()) >> 17) as i64
 }
 
 /// The rows of `trace_times` for these records, as `(trace, second)`.
@@ -50,80 +29,79 @@ pub(super) fn index_entries<'a, R: Record>(records: impl Iterator<Item = &'a R>)
     entries
 }
 
-pub(crate) struct TraceSet(HashSet<TraceId>);
-
-impl FromIterator<TraceId> for TraceSet {
-    fn from_iter<I: IntoIterator<Item = TraceId>>(ids: I) -> Self {
-        Self(ids.into_iter().collect())
-    }
-}
-
-impl TraceSet {
-    pub fn contains(&self, id: TraceId) -> bool {
-        self.0.contains(&id)
-    }
-
-    pub(super) fn only_tag(&self) -> Option<Tag> {
-        self.0.iter().next().filter(|_| self.0.len() == 1).copied().map(tag)
-    }
-}
-
 /// A window that holds every span of these traces, and is empty if they have none. It takes one look for each trace
 /// and generation; `None` if that would be more than `max_looks`.
 pub(crate) async fn extent(
     db: &mut SqliteConnection,
-    traces: &TraceSet,
+    ids: &[TraceId],
     max_looks: usize,
 ) -> Result<Option<Window>, Error> {
     let generations: i64 = sqlx::query_scalar("SELECT count(*) FROM generations").fetch_one(&mut *db).await?;
-    if traces.0.len() * generations as usize > max_looks {
+    if ids.len() * generations as usize > max_looks {
         return Ok(None);
     }
     let (first, end): (i64, i64) = sqlx::query_as(
         "SELECT coalesce(min(second), 0), coalesce(max(second) + 1, 0) FROM json_each(?) AS wanted
          CROSS JOIN generations CROSS JOIN trace_times ON generation = generations.id AND trace = wanted.value",
     )
-    .bind(json_list(traces.0.iter().copied().map(index_key)))
+    .bind(json_list(ids.iter().copied().map(index_key)))
     .fetch_one(db)
     .await?;
     Ok(Some(Window { start: first * NANOS_PER_SECOND, end: end.saturating_mul(NANOS_PER_SECOND) }))
 }
 
-/// Gives the sink each trace's spans in `window` as soon as the last block that holds any has been read, so memory
-/// follows the traces that overlap in time and not all of them.
+/// At least the traces in which a service has spans during `window`.
+pub(crate) async fn service_traces(db: &mut SqliteConnection, service: &str, window: Window) -> Result<Tags, Error> {
+    let selection = Selection { window, service: Some(service), ..Selection::ALL };
+    let mut found = Tags::default();
+    for row in scan::bound::<Span>(over_blocks!("tags", ""), selection).fetch_all(db).await? {
+        found.extend(tags::read(row.try_get(0)?));
+    }
+    Ok(found)
+}
+
+/// Gives the sink the selected spans, a trace at a time. Traces with no span near `during` may be left out.
+///
+/// A trace goes as soon as the last block that holds any of it has been read, so memory follows the traces that overlap
+/// in time and not all of them.
 pub(crate) async fn whole_traces(
     db: &mut SqliteConnection,
-    traces: &TraceSet,
-    window: Window,
-    keys: Option<&[&str]>,
+    selection: Selection<'_>,
+    during: Window,
     sink: Sink<'_, Vec<Span>>,
-) -> Result<ControlFlow<()>, Error> {
-    let selection = Selection { window, traces: Some(traces), keys, ..Selection::ALL };
-    let mut last_step: HashMap<Tag, usize> = traces.0.iter().map(|&id| (tag(id), 0)).collect();
-    let mut blocks: Vec<i64> = Vec::new();
-    let mut rows = scan::bound::<Span>(over_blocks!("id, traces", "ORDER BY max_time"), selection).fetch(&mut *db);
-    while let Some(row) = rows.try_next().await? {
-        let mut holds_one = false;
-        for tag in row.try_get::<&[u8], _>(1)?.as_chunks().0 {
-            if let Some(step) = last_step.get_mut(tag) {
-                (*step, holds_one) = (blocks.len() / BLOCKS_A_STEP, true);
+) -> Result<(), Error> {
+    let sql = over_blocks!("id, tags, max_time >= ?7 AND min_time < ?8", "ORDER BY max_time");
+    let rows = scan::bound::<Span>(sql, selection).bind(during.start).bind(during.end).fetch_all(&mut *db).await?;
+    let mut traces = Tags::default();
+    for row in &rows {
+        if row.try_get(2)? {
+            let wanted = |tag: &Tag| selection.traces.is_none_or(|wanted| wanted.contains(tag));
+            traces.extend(tags::read(row.try_get(1)?).filter(wanted));
+        }
+    }
+
+    // Backwards, so that a trace is met first in its last block.
+    let (mut blocks, mut unmet) = (Vec::<(i64, Vec<Tag>)>::new(), traces.clone());
+    for row in rows.into_iter().rev() {
+        let mut held = tags::read(row.try_get(1)?).filter(|tag| traces.contains(tag)).peekable();
+        if held.peek().is_some() {
+            blocks.push((row.try_get(0)?, held.filter(|tag| unmet.remove(tag)).collect()));
+        }
+    }
+
+    let selection = Selection { traces: Some(&traces), ..selection };
+    let (mut open, mut spans) = (HashMap::<Tag, Vec<Span>>::default(), Vec::<Span>::new());
+    for step in blocks.rchunks(BLOCKS_A_STEP) {
+        scan::read(db, json_list(step.iter().map(|(id, _)| *id)), selection, &mut spans).await?;
+        spans.drain(..).for_each(|span| open.entry(Tag::of_trace(span.trace_id)).or_default().push(span));
+        for mut spans in step.iter().flat_map(|(_, ended)| ended).filter_map(|tag| open.remove(tag)) {
+            while let Some(id) = spans.first().map(|span| span.trace_id) {
+                let others = spans.extract_if(.., |span| span.trace_id != id).collect();
+                if sink(std::mem::replace(&mut spans, others)).is_break() {
+                    return Ok(());
+                }
             }
         }
-        if holds_one {
-            blocks.push(row.try_get(0)?);
-        }
     }
-    drop(rows);
-
-    let mut ending = vec![Vec::new(); blocks.len() / BLOCKS_A_STEP + 1];
-    traces.0.iter().for_each(|&id| ending[last_step[&tag(id)]].push(id));
-    let (mut open, mut spans) = (HashMap::<TraceId, Vec<Span>>::default(), Vec::<Span>::new());
-    for (step, ended) in blocks.chunks(BLOCKS_A_STEP).zip(ending) {
-        scan::read(db, json_list(step.iter().copied()), selection, &mut spans).await?;
-        spans.drain(..).for_each(|span| open.entry(span.trace_id).or_default().push(span));
-        if ended.iter().filter_map(|id| open.remove(id)).try_for_each(&mut *sink).is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
-    }
-    Ok(ControlFlow::Continue(()))
+    Ok(())
 }

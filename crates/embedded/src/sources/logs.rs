@@ -7,7 +7,7 @@ use exhibit_telemetry::{LogQuery, LogRecord, LogSource, Probe, Scanned, Scope, S
 use super::{BACKEND, observed, selection};
 use crate::{
     Store,
-    blocks::{Scan, Selection, TraceSet},
+    blocks::{Scan, Selection, Tag, Tags},
 };
 
 /// A tenant's log records.
@@ -31,11 +31,13 @@ impl Source for Logs {
 #[async_trait]
 impl LogSource for Logs {
     async fn scan_logs(&self, scope: Scope<'_>, query: LogQuery<'_>, sink: Sink<'_, LogRecord>) -> Scanned {
-        let trace = query.trace_id.map(|id| TraceSet::from_iter([id]));
+        let tagged = query.trace_id.map(Tag::of_trace);
+        let trace = tagged.map(|tag| Tags::from_iter([tag]));
         let selection = Selection {
             service: query.service,
             min_rank: query.min_severity.map_or(0, Severity::number),
             traces: trace.as_ref(),
+            tagged,
             ..selection(scope)
         };
         let mut db = self.0.snapshot().await?;

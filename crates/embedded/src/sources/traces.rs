@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, ops::ControlFlow};
 use async_trait::async_trait;
 use exhibit_proto::{Failure, NANOS_PER_SECOND, Window};
 use exhibit_telemetry::{
-    Detail, Order, Probe, Scanned, Scope, Sink, Source, SourceInfo, Span, SpanQuery, TraceId, TraceSource,
+    Detail, Order, Probe, Scanned, Scope, Sink, Source, SourceInfo, Span, SpanQuery, TraceId, TraceSource, semconv,
 };
 use foldhash::{HashMap, HashSet};
 use sqlx::SqliteConnection;
@@ -11,7 +11,7 @@ use sqlx::SqliteConnection;
 use super::{BACKEND, observed, selection};
 use crate::{
     Error, Store,
-    blocks::{self, ERROR_RANK, Scan, Selection, TraceSet},
+    blocks::{self, ERROR_RANK, Record, Scan, Selection, Tag, Tags},
 };
 
 /// Past this many looks into the trace index, traces are gathered from the window and `REACH` around it instead.
@@ -55,17 +55,21 @@ impl TraceSource for Traces {
 
     async fn scan_traces(&self, scope: Scope<'_>, query: SpanQuery<'_>, sink: Sink<'_, Vec<Span>>) -> Scanned {
         let mut db = self.0.snapshot().await?;
-        scan_traces(&mut db, scope, query, sink).await?;
+        match (query.wanted, query.around) {
+            (None, Some(service)) => traces_around(&mut db, scope, query, service, sink).await?,
+            _ => matching_traces(&mut db, scope, query, sink).await?,
+        }
         Ok(observed(&mut db, scope.window, ()).await?)
     }
 
     async fn trace(&self, _: Scope<'_>, id: TraceId) -> Scanned<Vec<Span>> {
-        let trace = TraceSet::from_iter([id]);
         let mut db = self.0.snapshot().await?;
-        let window = blocks::extent(&mut db, &trace, usize::MAX).await?.unwrap_or(Window::ALL);
-        let mut scan = Scan::new(&mut db, Selection { window, traces: Some(&trace), ..Selection::ALL }, None).await?;
-        let mut spans = Vec::new();
-        while let Some(more) = scan.next(&mut db, |_| true).await? {
+        let window = blocks::extent(&mut db, &[id], usize::MAX).await?.unwrap_or(Window::ALL);
+        let tag = Tag::of_trace(id);
+        let trace = Tags::from_iter([tag]);
+        let selection = Selection { window, traces: Some(&trace), tagged: Some(tag), ..Selection::ALL };
+        let (mut scan, mut spans) = (Scan::new(&mut db, selection, None).await?, Vec::new());
+        while let Some(more) = scan.next(&mut db, |span: &Span| span.trace_id == id).await? {
             spans.extend(more);
         }
         let looked_at = if spans.is_empty() { Window::ALL } else { window };
@@ -86,7 +90,30 @@ fn matching<'a>(scope: Scope<'a>, query: SpanQuery<'a>, keys: Option<&'a [&'a st
     Selection { service: query.service, min_rank, keys, ..selection(scope) }
 }
 
-async fn scan_traces(
+fn within_reach(window: Window) -> Window {
+    Window { start: window.start.saturating_sub(REACH), end: window.end.saturating_add(REACH) }
+}
+
+async fn traces_around(
+    db: &mut SqliteConnection,
+    scope: Scope<'_>,
+    query: SpanQuery<'_>,
+    service: &str,
+    sink: Sink<'_, Vec<Span>>,
+) -> Result<(), Error> {
+    let (window, keys) = (within_reach(scope.window), keys(query));
+    let mut traces = blocks::service_traces(db, service, window).await?;
+    // A call that never reached the service leaves no span in it.
+    let callers = Selection { tagged: Some(Tag::of_callee(service)), keys: Some(semconv::PEER), ..selection(scope) };
+    let mut scan = Scan::new(db, callers, None).await?;
+    while let Some(calls) = scan.next(db, |span: &Span| span.callee() == Some(service)).await? {
+        traces.extend(calls.iter().map(|span| Tag::of_trace(span.trace_id)));
+    }
+    let selection = Selection { window, traces: Some(&traces), keys: keys.as_deref(), ..Selection::ALL };
+    blocks::whole_traces(db, selection, scope.window, sink).await
+}
+
+async fn matching_traces(
     db: &mut SqliteConnection,
     scope: Scope<'_>,
     query: SpanQuery<'_>,
@@ -108,18 +135,18 @@ async fn scan_traces(
             return Ok(());
         }
         let ids: Vec<_> = found.drain(..round.min(found.len())).collect();
-        let traces = ids.iter().copied().collect();
-        let around = Window { start: scope.window.start - REACH, end: scope.window.end.saturating_add(REACH) };
-        let window = blocks::extent(db, &traces, MAX_LOOKS).await?.unwrap_or(around);
+        let traces = ids.iter().copied().map(Tag::of_trace).collect();
+        let window = blocks::extent(db, &ids, MAX_LOOKS).await?.unwrap_or(within_reach(scope.window));
+        let selection = Selection { window, traces: Some(&traces), keys: keys.as_deref(), ..Selection::ALL };
         if order.is_none() {
-            return blocks::whole_traces(db, &traces, window, keys.as_deref(), sink).await.map(drop);
+            return blocks::whole_traces(db, selection, scope.window, sink).await;
         }
         let mut whole = HashMap::default();
         let mut hold = |spans: Vec<Span>| {
             whole.insert(spans[0].trace_id, spans);
             ControlFlow::Continue(())
         };
-        let _ = blocks::whole_traces(db, &traces, window, keys.as_deref(), &mut hold).await?;
+        blocks::whole_traces(db, selection, scope.window, &mut hold).await?;
         if ids.iter().filter_map(|id| whole.remove(id)).try_for_each(&mut *sink).is_break() {
             return Ok(());
         }
