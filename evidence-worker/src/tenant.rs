@@ -6,7 +6,7 @@ use exhibit_proto::{Code, Failure};
 use exhibit_redact::Redactor;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::sources::Sources;
+use crate::sources::{Embedded, Sources};
 
 pub type SetupError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -19,12 +19,13 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    pub async fn new(name: &str, config: &Arc<exhibit_config::Tenant>) -> Result<Arc<Self>, SetupError> {
+    pub async fn new(name: &str, whole: &exhibit_config::Config) -> Result<Arc<Self>, SetupError> {
+        let config = &whole.tenants[name];
         Ok(Arc::new(Self {
             name: name.to_owned(),
             config: Arc::clone(config),
             redactor: Redactor::new(&config.redact.patterns)?,
-            sources: Sources::connect(config).await?,
+            sources: Sources::connect(config, Embedded::of(name, whole)?).await?,
             slots: Semaphore::new(config.limits.concurrency as usize),
         }))
     }

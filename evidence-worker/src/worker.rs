@@ -29,7 +29,7 @@ pub struct Worker {
     /// Connected at first use, so a worker starts with its database down.
     pub database: Store,
     pub(crate) trail: Trail,
-    tenants: ArcSwap<HashMap<String, Arc<Tenant>>>,
+    pub(crate) tenants: ArcSwap<HashMap<String, Arc<Tenant>>>,
 }
 
 impl Worker {
@@ -60,14 +60,6 @@ impl Worker {
         }
     }
 
-    pub fn otlp_router(self: &Arc<Self>) -> axum::Router {
-        exhibit_embedded::receiver::router(|_: &[u8]| None)
-    }
-
-    pub fn embedded_store(&self, _tenant: &str) -> Option<exhibit_embedded::Store> {
-        None
-    }
-
     /// Switches to `config` whole or not at all. A tenant that has not changed keeps its connections.
     async fn apply(&self, config: Arc<Config>) -> Result<(), StartError> {
         let before = self.tenants.load_full();
@@ -75,13 +67,16 @@ impl Worker {
         for (name, settings) in &config.tenants {
             let tenant = match before.get(name).filter(|tenant| tenant.config == *settings) {
                 Some(unchanged) => Arc::clone(unchanged),
-                None => Tenant::new(name, settings)
+                None => Tenant::new(name, &config)
                     .await
                     .map_err(|cause| StartError::Tenant { tenant: name.clone(), cause })?,
             };
             tenants.insert(name.clone(), tenant);
         }
         self.trail.reconfigure(&config).map_err(StartError::Trail)?;
+        for embedded in tenants.values().filter_map(|tenant| tenant.sources.embedded.as_ref()) {
+            embedded.store.set_limits(config.worker.embedded);
+        }
         self.tenants.store(Arc::new(tenants));
         self.config.store(config);
         Ok(())

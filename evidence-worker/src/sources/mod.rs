@@ -1,14 +1,20 @@
 //! Connects a tenant to the sources that its config names.
 
 mod connected;
+mod embedded;
+
+use std::sync::Arc;
 
 pub use connected::Connected;
+pub use embedded::Embedded;
 use exhibit_telemetry::{LineFields, LogSource, TraceSource};
 
 use crate::tenant::SetupError;
 
 #[derive(Default)]
 pub struct Sources {
+    /// It serves each signal that names no other source.
+    pub embedded: Option<Embedded>,
     pub logs: Option<Connected<dyn LogSource>>,
     pub line_fields: LineFields,
     pub traces: Option<Connected<dyn TraceSource>>,
@@ -16,10 +22,19 @@ pub struct Sources {
 
 impl Sources {
     /// Makes no request, so that a backend that is down never keeps a worker from starting.
-    pub async fn connect(tenant: &exhibit_config::Tenant) -> Result<Self, SetupError> {
+    pub async fn connect(tenant: &exhibit_config::Tenant, embedded: Option<Embedded>) -> Result<Self, SetupError> {
         let fields = tenant.logs.as_ref().map(|logs| logs.fields.clone()).unwrap_or_default();
         let line_fields = LineFields { message: fields.message, severity: fields.severity, trace_id: fields.trace_id };
-        Ok(Self { line_fields, ..Self::default() })
+        let store = embedded.as_ref().map(|embedded| &embedded.store);
+        let logs = match &tenant.logs {
+            Some(_) => None,
+            None => store.map(|store| embedded::connected::<dyn LogSource>("logs", Arc::new(store.logs()))),
+        };
+        let traces = match &tenant.traces {
+            Some(_) => None,
+            None => store.map(|store| embedded::connected::<dyn TraceSource>("traces", Arc::new(store.traces()))),
+        };
+        Ok(Self { embedded, logs, line_fields, traces })
     }
 
     /// Every telemetry source, as the part that they have in common.
