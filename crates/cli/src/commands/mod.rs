@@ -8,6 +8,7 @@ mod gateway;
 mod keygen;
 mod serve;
 mod stdio;
+mod trail;
 mod worker;
 
 use std::process::{ExitCode, Termination};
@@ -36,6 +37,7 @@ commands! {
     Worker => worker,
     Excerpt => excerpt,
     Doctor => doctor,
+    Trail => trail,
     Keygen => keygen,
     Completions => completions,
 }

@@ -1,0 +1,63 @@
+use comfy_table::{Table, presets};
+use exhibit_trail::{Kind, Log, Only, View};
+
+/// Show the newest records
+#[derive(clap::Args)]
+pub struct Args {
+    /// evidence, retriever, tool, agent, memory, mcp, custom or system
+    #[arg(long)]
+    source: Option<String>,
+    /// Only context that is stale or lacks valid provenance
+    #[arg(long)]
+    violations: bool,
+    #[arg(long, default_value_t = 20)]
+    limit: usize,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub async fn run(self, log: &Log) -> anyhow::Result<()> {
+        let only = if self.violations { Only::Violations } else { Only::Everything };
+        let listing = log.newest(only, self.source.as_deref(), self.limit).await?;
+        let mut views = listing.records.iter().map(|record| record.view(listing.span));
+        if self.json {
+            return views.try_for_each(|view| super::print_json(&view));
+        }
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_header([
+            "ID",
+            "TIME",
+            "SOURCE",
+            "NAME",
+            "BY",
+            "PROVENANCE",
+            "FRESHNESS",
+        ]);
+        table.add_rows(views.map(row));
+        super::print(format!("{}\n{} of {} records", table.trim_fmt(), listing.records.len(), listing.matching))
+    }
+}
+
+fn row(view: View) -> [String; 7] {
+    let (name, subject) = match view.details {
+        Some(details) => {
+            let note =
+                details.metadata_as::<super::annotate::Annotation>().filter(|_| view.kind == Kind::Annotation.name());
+            let name = note.map_or(details.name.into_owned(), |note| format!("on {}: {}", note.record_id, note.note));
+            (name, details.subject.unwrap_or_default())
+        }
+        None => ("(erased)".to_owned(), "".into()),
+    };
+    let freshness = view.freshness.map_or("", Into::into);
+    [&view.receipt.id, &view.time, view.source, &name, &subject, view.provenance.unwrap_or_default(), freshness]
+        .map(cell)
+}
+
+/// Short, and with nothing that a terminal would act on.
+fn cell(text: &str) -> String {
+    const WIDTH: usize = 60;
+    let shown = text.chars().take(WIDTH).map(|character| if character.is_control() { '\u{fffd}' } else { character });
+    shown.chain(text.chars().nth(WIDTH).map(|_| '…')).collect()
+}

@@ -1,0 +1,76 @@
+//! Which trail a command works on.
+
+use std::path::PathBuf;
+
+use anyhow::{bail, ensure};
+use exhibit_config::Config;
+use exhibit_proto::Principal;
+use exhibit_store::Store;
+use exhibit_trail::{Keyring, Log, Settings, Trail};
+use serde_json::json;
+
+use crate::settings::default_data_dir;
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The config whose database and keys to use
+    #[arg(long, global = true, value_name = "FILE", conflicts_with = "data_dir")]
+    config: Option<PathBuf>,
+    /// The data folder of a server that has no config [default: that of `exhibit serve`]
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// [default: the config's only tenant, or `local`]
+    #[arg(long, global = true)]
+    tenant: Option<String>,
+    /// Trust this key alone and read no private key; may be repeated
+    #[arg(long, global = true, value_name = "FILE")]
+    public_key: Vec<PathBuf>,
+}
+
+impl Target {
+    pub fn read(&self) -> anyhow::Result<Log> {
+        let (config, tenant) = self.resolve()?;
+        ensure!(
+            config.database.is_some() || config.data_dir.is_dir(),
+            "there is no data folder at {}",
+            config.data_dir.display()
+        );
+        let keys = match &self.public_key[..] {
+            [] => Keyring::for_reading(&config),
+            paths => Keyring::public_only(paths.to_vec()),
+        };
+        Ok(Trail::new(Store::open(&config), Settings::new(&config, keys)).log(&tenant))
+    }
+
+    /// Runs `action` as the user of this shell, then copies the new head to `checkpoint_dir`.
+    pub async fn write(&self, action: impl AsyncFnOnce(&Log, &Principal) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        ensure!(self.public_key.is_empty(), "this command signs, so it cannot take --public-key");
+        let (config, tenant) = self.resolve()?;
+        let log = Trail::open(&config, Store::open(&config))?.log(&tenant);
+        let subject = std::env::var("USER").unwrap_or_default();
+        let outcome = action(&log, &Principal { subject, entry_point: "cli".into(), ..Principal::default() }).await;
+        // What was recorded stands, so this must not look like a failure to record.
+        if let Err(error) = log.anchor().await {
+            eprintln!("warning: the checkpoint was not copied: {error}");
+        }
+        outcome
+    }
+
+    fn resolve(&self) -> anyhow::Result<(Config, String)> {
+        let config = match &self.config {
+            Some(path) => Config::load(path)?,
+            None => {
+                let data_dir = self.data_dir.clone().map_or_else(default_data_dir, Ok)?;
+                let tenant = self.tenant.as_deref().unwrap_or("local");
+                Config::from_value(json!({"version": 1, "data_dir": data_dir, "tenants": {tenant: {}}}), ".".as_ref())?
+            }
+        };
+        let names: Vec<&str> = config.tenants.keys().map(String::as_str).collect();
+        let tenant = match (self.tenant.as_deref(), &names[..]) {
+            (Some(name), _) if names.contains(&name) => name.to_owned(),
+            (None, [only]) => (*only).to_owned(),
+            _ => bail!("--tenant must be one of: {}", names.join(", ")),
+        };
+        Ok((config, tenant))
+    }
+}
