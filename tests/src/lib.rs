@@ -11,15 +11,18 @@ pub mod bench;
 pub mod ci;
 mod client;
 mod daemon;
+mod database;
 mod fake;
 mod folder;
 mod process;
 pub mod records;
 pub mod services;
 mod stack;
+pub mod trail;
 
 pub use client::{Client, ToolError, http};
 pub use daemon::{Daemon, Finished, binary, exhibit, finish};
+pub use database::{Database, Postgres};
 pub use fake::FakeServer;
 pub use folder::{Folder, repository_root};
 pub use process::{Process, Signal, eventually};
