@@ -9,7 +9,7 @@ use std::{
 use exhibit_config::Limits;
 use exhibit_proto::{Code, Failure, Gap, Observed, Principal, Question, Reason, Window};
 use exhibit_redact::Redacted;
-use exhibit_telemetry::{Environment, LogSource, Scope, TraceSource};
+use exhibit_telemetry::{Environment, LogSource, Scope, TraceSource, metrics::MetricSource};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
@@ -88,6 +88,10 @@ impl Call {
 
     pub fn logs(&self) -> Result<&dyn LogSource, Failure> {
         Ok(self.tenant.sources.logs.as_ref().ok_or_else(|| Failure::not_configured("logs"))?.open(self))
+    }
+
+    pub fn metrics(&self) -> Result<&dyn MetricSource, Failure> {
+        Ok(self.tenant.sources.metrics.as_ref().ok_or_else(|| Failure::not_configured("metrics"))?.open(self))
     }
 
     pub fn traces(&self) -> Result<&dyn TraceSource, Failure> {

@@ -15,6 +15,7 @@ mod gen_ai;
 mod groups;
 mod logs;
 mod meter;
+mod metrics;
 mod names;
 mod notes;
 mod receipt;

@@ -6,9 +6,11 @@ mod error_log_summary;
 mod gen_ai_reliability;
 mod get_trace;
 mod kind;
+mod list_metrics;
 mod list_services;
 mod neighborhood;
 mod query_logs;
+mod query_metrics;
 mod readiness;
 mod search_traces;
 mod service_graph;
@@ -22,6 +24,8 @@ kind::plan_kinds! {
     GetReadiness => ["get_readiness"],
 
     ListServices => ["list_services"],
+    ListMetrics => ["list_metrics"],
+    QueryMetrics => ["query_metrics"],
     QueryLogs => ["query_logs"],
     SearchTraces => ["search_traces"],
     GetTrace => ["get_trace"],

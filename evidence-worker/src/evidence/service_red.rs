@@ -12,6 +12,7 @@ use super::{Evidence, Rules};
 use crate::{
     call::Call,
     data::Data,
+    metrics::{SpanMetricRed, red_from_span_metrics},
     notes::Authority,
     spans::{self, SpanScan, Tree},
     values::Number,
@@ -40,6 +41,7 @@ pub struct Durations {
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
+    Metrics,
     Spans,
 }
 
@@ -81,12 +83,23 @@ async fn from_spans(call: &Call, service: &str) -> Result<Red, Failure> {
     })
 }
 
+impl From<SpanMetricRed> for Red {
+    fn from(SpanMetricRed { requests, errors, sum_ms, mean_ms, p50_ms, p95_ms, p99_ms }: SpanMetricRed) -> Self {
+        let [mean, p50, p95, p99] = [mean_ms, p50_ms, p95_ms, p99_ms].map(|millis| millis.map(Number));
+        let duration_ms = Durations { sum: Number(sum_ms), mean, p50, p95, p99 };
+        Self { requests, errors, error_ratio: Number::ratio(errors, requests), duration_ms, basis: Basis::Metrics }
+    }
+}
+
 impl Evidence for ServiceRed {
     type Data = Red;
     const RULES: Rules = Rules { all_or_nothing: true, ..Rules::read(Toolset::Telemetry) };
 
     async fn gather(&self, call: &Call) -> Result<Red, Failure> {
         call.authority(Authority::Derived);
-        from_spans(call, &self.service).await
+        match red_from_span_metrics(call, &self.service).await? {
+            Some(red) => Ok(red.into()),
+            None => from_spans(call, &self.service).await,
+        }
     }
 }

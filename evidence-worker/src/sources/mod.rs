@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use connected::Connected;
 pub use embedded::Embedded;
-use exhibit_telemetry::{LineFields, LogSource, TraceSource};
+use exhibit_telemetry::{LineFields, LogSource, TraceSource, metrics::MetricSource};
 
 use crate::tenant::SetupError;
 
@@ -17,6 +17,7 @@ pub struct Sources {
     pub embedded: Option<Embedded>,
     pub logs: Option<Connected<dyn LogSource>>,
     pub line_fields: LineFields,
+    pub metrics: Option<Connected<dyn MetricSource>>,
     pub traces: Option<Connected<dyn TraceSource>>,
 }
 
@@ -30,17 +31,22 @@ impl Sources {
             Some(_) => None,
             None => store.map(|store| embedded::connected::<dyn LogSource>("logs", Arc::new(store.logs()))),
         };
+        let metrics = match &tenant.metrics {
+            Some(config) => Some(crate::metrics::connect(config)?),
+            None => store.map(|store| embedded::connected::<dyn MetricSource>("metrics", Arc::new(store.metrics()))),
+        };
         let traces = match &tenant.traces {
             Some(_) => None,
             None => store.map(|store| embedded::connected::<dyn TraceSource>("traces", Arc::new(store.traces()))),
         };
-        Ok(Self { embedded, logs, line_fields, traces })
+        Ok(Self { embedded, logs, line_fields, metrics, traces })
     }
 
     /// Every telemetry source, as the part that they have in common.
     pub fn telemetry(&self) -> impl Iterator<Item = Connected<dyn exhibit_telemetry::Source>> {
         let logs = self.logs.as_ref().map(|logs| logs.erased(logs.source.clone()));
         let traces = self.traces.as_ref().map(|traces| traces.erased(traces.source.clone()));
-        [logs, traces].into_iter().flatten()
+        let metrics = self.metrics.as_ref().map(|metrics| metrics.erased(metrics.source.clone()));
+        [logs, metrics, traces].into_iter().flatten()
     }
 }

@@ -14,9 +14,11 @@ mod get_service_red_metrics;
 mod get_service_spans;
 mod get_summary;
 mod get_trace;
+mod list_metrics;
 mod list_services;
 mod list_violations;
 mod query_logs;
+mod query_metrics;
 mod search_traces;
 mod verify_chain;
 
@@ -43,6 +45,8 @@ pub(crate) fn all() -> Vec<Entry> {
 
         // telemetry
         entry::<list_services::ListServices>(),
+        entry::<list_metrics::ListMetrics>(),
+        entry::<query_metrics::QueryMetrics>(),
         entry::<aggregate_logs::AggregateLogs>(),
         entry::<aggregate_spans::AggregateSpans>(),
         entry::<query_logs::QueryLogs>(),

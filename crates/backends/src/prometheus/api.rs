@@ -1,0 +1,156 @@
+//! Requests to the HTTP API, and what its failures mean.
+
+use std::{collections::BTreeSet, time::Instant};
+
+use bytes::Bytes;
+use exhibit_config::{MetricsKind, MetricsSource};
+use exhibit_proto::{Code, Failure, NANOS_PER_MILLI, Observed};
+use exhibit_runtime::outbound::{Outbound, Request};
+use exhibit_telemetry::{Scanned, Scope, metrics::Grid};
+use serde::de::DeserializeOwned;
+
+use super::reply::{Envelope, ResultSeries, Results, Scalar, Status};
+
+/// The most series that one query may return.
+pub(super) const MAX_SERIES: usize = 10_000;
+/// The reason of a failure that the query's own text caused.
+pub(super) const BAD_QUERY: &str = "bad_query";
+const MAX_REPLY_BYTES: u64 = 32 << 20;
+
+/// Each backend reads its own of these and ignores the rest, so they also hold where `type` is set wrongly.
+const WHOLE_AND_UNMOVED: [(&str, &str); 5] = [
+    ("partial_response", "false"),
+    ("max_source_resolution", "0s"),
+    ("deny_partial_response", "1"),
+    ("nocache", "1"),
+    ("latency_offset", "1ms"),
+];
+
+pub(super) struct Api(Outbound);
+
+impl Api {
+    pub fn new(config: &MetricsSource) -> Result<Self, Failure> {
+        let mut connection = config.source.connection.clone();
+        let org = config.source.org_id.as_deref();
+        let (name, tenant_header) = match config.kind {
+            MetricsKind::Mimir => ("Mimir", Some("x-scope-orgid")),
+            MetricsKind::Thanos => ("Thanos", Some("thanos-tenant")),
+            MetricsKind::Victoriametrics => ("VictoriaMetrics", None),
+            MetricsKind::Prometheus | MetricsKind::Clickhouse => ("Prometheus", None),
+        };
+        if let Some(account) = org.filter(|_| config.kind == MetricsKind::Victoriametrics) {
+            let path = format!("{}/", connection.url.path().trim_end_matches('/'));
+            let prefix = path.find("/select/").map_or(path.as_str(), |select| &path[..=select]);
+            connection.url.set_path(&format!("{prefix}select/{account}/prometheus"));
+        }
+        let outbound = Outbound::new(name, &connection);
+        Ok(Self(match tenant_header.zip(org) {
+            Some((header, org)) => outbound.with_header(header, org)?,
+            None => outbound,
+        }))
+    }
+
+    pub async fn range(&self, scope: Scope<'_>, expression: &str, grid: Grid) -> Scanned<Results> {
+        let [start, end, step] = [grid.at(0), grid.last(), grid.step].map(seconds);
+        let form = [("query", expression), ("start", &start), ("end", &end), ("step", &step)];
+        self.parse(&self.query(scope, "api/v1/query_range", &form).await?)?.required(self)
+    }
+
+    pub async fn instant(&self, scope: Scope<'_>, expression: &str, time: i64) -> Scanned<Results> {
+        let body = self.query(scope, "api/v1/query", &[("query", expression), ("time", &seconds(time))]).await?;
+        let as_vector = |Scalar { result }| Results {
+            result: vec![ResultSeries { value: Some(result), ..ResultSeries::default() }],
+        };
+        match self.parse(&body) {
+            Ok(reply) => reply.required(self),
+            Err(_) => Ok(self.parse(&body)?.required(self)?.map(as_vector)),
+        }
+    }
+
+    /// A listing over the scope's window, such as `labels`.
+    pub async fn names(&self, scope: Scope<'_>, path: &str, selector: Option<&str>) -> Scanned<BTreeSet<String>> {
+        let [start, end] = [scope.window.start, scope.window.end].map(seconds);
+        let mut query = vec![("start", start.as_str()), ("end", &end)];
+        query.extend(selector.map(|selector| ("match[]", selector)));
+        self.get(scope, path, &query).await
+    }
+
+    /// Some backends leave `data` out where it would be empty.
+    pub async fn get<T: DeserializeOwned + Default>(
+        &self,
+        scope: Scope<'_>,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Scanned<T> {
+        let request = self.0.get(&format!("api/v1/{path}")).query(query).query(&WHOLE_AND_UNMOVED);
+        Ok(self.parse(&self.send(scope, request).await?)?.0.map(Option::unwrap_or_default))
+    }
+
+    async fn query(&self, scope: Scope<'_>, path: &str, form: &[(&str, &str)]) -> Result<Bytes, Failure> {
+        let timeout = format!("{}ms", scope.deadline.saturating_duration_since(Instant::now()).as_millis().max(1));
+        let limit = (MAX_SERIES + 1).to_string();
+        let form = [form, &[("timeout", &timeout), ("limit", &limit)], &WHOLE_AND_UNMOVED].concat();
+        self.send(scope, self.0.post(path).form(&form)).await
+    }
+
+    async fn send(&self, scope: Scope<'_>, request: Request<'_>) -> Result<Bytes, Failure> {
+        let reply = request.deadline(scope.deadline).max_bytes(MAX_REPLY_BYTES).send().await?;
+        if reply.status().is_success() {
+            return reply.bytes().await;
+        }
+        let (status, usual) = (reply.status().as_u16(), reply.failure());
+        let body = reply.bytes().await.unwrap_or_default();
+        Err(self.explain(status, &String::from_utf8_lossy(&body[..body.len().min(1024)])).unwrap_or(usual))
+    }
+
+    /// The backend's own words may name other tenants' series, so they go to the log only.
+    fn explain(&self, status: u16, error: &str) -> Option<Failure> {
+        let name = self.0.name();
+        tracing::warn!(backend = name, status, error, "the metrics backend refused a request");
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
+        Some(match status {
+            422 | 503 if says(&[r#""errorType":"timeout""#, "maxQueryDuration"]) => Failure::new(
+                Code::DeadlineExceeded,
+                format!("{name} ran out of time. Narrow the window or add filters."),
+            ),
+            400 | 422 if says(&["too many samples", "err-mimir-max-", "exceeded", "exceeds", "-search.max"]) => {
+                Failure::bound_reached(format!("The query passed a limit of {name}. Narrow the window or add filters."))
+            }
+            400 | 422 => Failure::provider_failed(format!(
+                "{name} could not run the query (HTTP {status}). The worker's log has its reason for the operator."
+            ))
+            .with_reason(BAD_QUERY),
+            _ => return None,
+        })
+    }
+
+    fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<Parsed<T>, Failure> {
+        // Checking the encoding once is much quicker than checking it for each of a reply's many strings.
+        let envelope = str::from_utf8(body).ok().and_then(|json| serde_json::from_str::<Envelope<T>>(json).ok());
+        let succeeded = envelope.filter(|envelope| envelope.status == Status::Success);
+        succeeded.map(|envelope| Parsed(envelope.observed())).ok_or_else(|| self.malformed())
+    }
+
+    fn malformed(&self) -> Failure {
+        let message =
+            format!("The reply from {} is not an answer of its API. Ask the operator to check its URL.", self.0.name());
+        Failure::provider_failed(message).with_reason("malformed_reply")
+    }
+}
+
+struct Parsed<T>(Observed<Option<T>>);
+
+impl<T> Parsed<T> {
+    fn required(self, api: &Api) -> Scanned<T> {
+        let Observed { value, gaps } = self.0;
+        Ok(Observed { value: value.ok_or_else(|| api.malformed())?, gaps })
+    }
+}
+
+fn seconds(nanos: i64) -> String {
+    let millis = nanos.max(0) / NANOS_PER_MILLI;
+    match millis % 1000 {
+        0 => (millis / 1000).to_string(),
+        fraction => format!("{}.{fraction:03}", millis / 1000),
+    }
+}

@@ -1,0 +1,114 @@
+//! Prometheus 2 and 3, Mimir, Thanos and VictoriaMetrics, which share one HTTP API.
+
+mod api;
+mod dialect;
+mod listing;
+mod memory;
+mod named;
+mod promql;
+mod range;
+mod raw;
+mod reply;
+mod selection;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use async_trait::async_trait;
+use exhibit_config::{IndexMap, MetricsKind, MetricsSource};
+use exhibit_proto::Failure;
+use exhibit_telemetry::{
+    Probe, Scanned, Scope, Sink, Source, SourceInfo,
+    metrics::{Grid, MetricInfo, MetricSource, RangeQuery, RawSeries, SERVICE, Selector, Series},
+};
+
+use self::{api::Api, dialect::Dialect, memory::Memory};
+
+/// Where scrapes put the job, and where Prometheus puts OpenTelemetry's `service.name`.
+const DEFAULT_SERVICE_LABEL: &str = "job";
+
+pub struct Prometheus {
+    api: Api,
+    kind: MetricsKind,
+    /// The tenant's `match`.
+    confinement: IndexMap<String, Vec<String>>,
+    service_label: String,
+    /// The tenant's label names, by metric.
+    label_names: Memory<Arc<BTreeSet<String>>>,
+    /// Every tenant's label names. They decide a spelling, and are never shown.
+    backend_label_names: Memory<Arc<BTreeSet<String>>>,
+    dialect: Dialect,
+}
+
+impl Prometheus {
+    pub fn new(config: &MetricsSource) -> Result<Self, Failure> {
+        Ok(Self {
+            api: Api::new(config)?,
+            kind: config.kind,
+            confinement: config.source.matchers.clone(),
+            service_label: config.source.service_label.as_deref().unwrap_or(DEFAULT_SERVICE_LABEL).to_owned(),
+            label_names: Memory::default(),
+            backend_label_names: Memory::default(),
+            dialect: Dialect::new(config),
+        })
+    }
+}
+
+#[async_trait]
+impl Source for Prometheus {
+    fn info(&self) -> SourceInfo {
+        let blind_spots = match self.kind {
+            MetricsKind::Thanos => "Missed scrapes, and a store that has left the querier, look like no data.",
+            MetricsKind::Victoriametrics => {
+                "Missed scrapes look like no data. NaN is dropped; rates are not extrapolated."
+            }
+            _ => "Missed scrapes look like no data.",
+        };
+        SourceInfo { backend: self.kind.into(), blind_spots: Some(blind_spots) }
+    }
+
+    async fn probe(&self, scope: Scope<'_>) -> Result<Probe, Failure> {
+        let warning = self.why_no_services(scope).await?;
+        Ok(Probe { warning, capabilities: vec!["metrics", "named_queries"] })
+    }
+
+    async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
+        self.list_values(scope, Selector::default(), SERVICE).await
+    }
+}
+
+#[async_trait]
+impl MetricSource for Prometheus {
+    async fn metrics(&self, scope: Scope<'_>, service: Option<&str>) -> Scanned<Vec<MetricInfo>> {
+        self.list_metrics(scope, service).await
+    }
+
+    async fn labels(&self, scope: Scope<'_>, selector: Selector<'_>) -> Scanned<BTreeSet<String>> {
+        self.list_labels(scope, selector).await
+    }
+
+    async fn values(&self, scope: Scope<'_>, selector: Selector<'_>, label: &str) -> Scanned<BTreeSet<String>> {
+        self.list_values(scope, selector, label).await
+    }
+
+    async fn scan_samples(&self, scope: Scope<'_>, selector: Selector<'_>, sink: Sink<'_, RawSeries>) -> Scanned {
+        self.read_samples(scope, selector, sink).await
+    }
+
+    async fn usual_labels(&self, scope: Scope<'_>, metric: &str) -> Result<Arc<BTreeSet<String>>, Failure> {
+        self.labels_of(scope, metric).await
+    }
+
+    async fn range(&self, scope: Scope<'_>, query: RangeQuery<'_>) -> Scanned<Vec<Series>> {
+        self.run_typed(Scope { window: query.reach(), ..scope }, query).await
+    }
+
+    async fn named(
+        &self,
+        scope: Scope<'_>,
+        expression: &str,
+        service: Option<&str>,
+        grid: Grid,
+    ) -> Scanned<Vec<Series>> {
+        self.run_named(scope, &named::fill(expression, service)?, grid).await
+    }
+}

@@ -1,0 +1,170 @@
+//! The JSON of the Prometheus API, read straight into numbers.
+
+use std::{borrow::Cow, fmt};
+
+use exhibit_proto::{Gap, NANOS_PER_MILLI, Observed, Reason};
+use exhibit_telemetry::Attributes;
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, MapAccess, Visitor},
+};
+
+/// Notices that say nothing was dropped. Prometheus 2 sends them as warnings, and 3 as infos.
+const HARMLESS: [&str; 2] = ["metric might not be a counter", "needed to be fixed for monotonicity"];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Envelope<T> {
+    pub status: Status,
+    data: Option<T>,
+    warnings: Option<Vec<String>>,
+    infos: Option<Vec<String>>,
+    /// From a VictoriaMetrics cluster.
+    #[serde(default)]
+    is_partial: bool,
+}
+
+#[derive(Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Status {
+    Success,
+    Error,
+}
+
+impl<T> Envelope<T> {
+    /// The data, and a gap if the backend admitted a loss. Its own words may name other tenants' series, so they go
+    /// to the log only.
+    pub fn observed(self) -> Observed<Option<T>> {
+        let notices = self.warnings.iter().chain(&self.infos).flatten();
+        let loss = notices.into_iter().find(|notice| !HARMLESS.iter().any(|harmless| notice.contains(harmless)));
+        let mut gaps = Vec::new();
+        if loss.is_some() || self.is_partial {
+            tracing::warn!(notice = loss, "the metrics backend gave a partial answer");
+            let detail = "The metrics backend warned that it left data out. Values may be too low and series missing.";
+            gaps.push(Gap::new(Reason::PartialResponse, detail));
+        }
+        Observed { value: self.data, gaps }
+    }
+}
+
+/// A matrix or a vector.
+#[derive(Default, Deserialize)]
+pub(super) struct Results {
+    pub result: Vec<ResultSeries>,
+}
+
+/// What an instant query gives for an expression such as `scalar(up)`.
+#[derive(Deserialize)]
+pub(super) struct Scalar {
+    pub result: Point,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ResultSeries {
+    #[serde(deserialize_with = "labels")]
+    pub metric: Attributes,
+    pub values: Vec<Point>,
+    pub value: Option<Point>,
+    pub histograms: Vec<(Time, NativeHistogram)>,
+    pub histogram: Option<de::IgnoredAny>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(from = "(Time, Number)")]
+pub(super) struct Point {
+    /// Unix nanoseconds.
+    pub time: i64,
+    pub value: f64,
+}
+
+impl From<(Time, Number)> for Point {
+    fn from((Time(time), Number(value)): (Time, Number)) -> Self {
+        Self { time, value }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct NativeHistogram {
+    pub count: Number,
+    pub sum: Number,
+    /// Which ends are closed, the lower bound, the upper bound and the count. Empty buckets are left out.
+    #[serde(default)]
+    pub buckets: Vec<(u8, Number, Number, Number)>,
+}
+
+/// Unix nanoseconds, sent as seconds with up to three decimals.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(from = "f64")]
+pub(super) struct Time(pub i64);
+
+impl From<f64> for Time {
+    fn from(seconds: f64) -> Self {
+        Self(((seconds * 1e3 + 0.5) as i64).saturating_mul(NANOS_PER_MILLI))
+    }
+}
+
+/// A number sent as a string, which may be `NaN`, `+Inf` or `-Inf`.
+#[derive(Clone, Copy)]
+pub(super) struct Number(pub f64);
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&str>::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
+    }
+}
+
+fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Attributes, D::Error> {
+    #[derive(Deserialize)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+    struct Labels;
+
+    impl<'de> Visitor<'de> for Labels {
+        type Value = Attributes;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("labels")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Attributes, A::Error> {
+            let mut labels = Attributes::default();
+            while let Some((Text(name), Text(value))) = map.next_entry()? {
+                labels.push(&name, &value);
+            }
+            Ok(labels)
+        }
+    }
+
+    deserializer.deserialize_map(Labels)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_notice_of_loss_is_a_gap() {
+        for (member, partial) in [
+            (r#""warnings":null"#, false),
+            (r#""isPartial":false"#, false),
+            (r#""infos":["PromQL info: metric might not be a counter, name does not end in _total"]"#, false),
+            (r#""isPartial":true"#, true),
+            (r#""warnings":["results truncated due to limit"]"#, true),
+            (r#""infos":["PromQL info: ignored histograms in a range containing both floats and histograms"]"#, true),
+        ] {
+            let json = format!(r#"{{"status":"success",{member},"data":{{"result":[]}}}}"#);
+            let observed = serde_json::from_str::<Envelope<Results>>(&json).unwrap().observed();
+            assert_eq!(!observed.gaps.is_empty(), partial, "{member}");
+        }
+    }
+
+    #[test]
+    fn times_keep_their_milliseconds_and_values_may_be_infinite() {
+        let json = r#"{"metric":{"a":"b\n"},"values":[[1798675200.123,"+Inf"],[1798675201,"1e-3"]]}"#;
+        let series: ResultSeries = serde_json::from_str(json).unwrap();
+        let points: Vec<_> = series.values.iter().map(|point| (point.time, point.value)).collect();
+        assert_eq!(points, [(1_798_675_200_123_000_000, f64::INFINITY), (1_798_675_201_000_000_000, 0.001)]);
+        assert_eq!(series.metric.get("a"), Some("b\n"));
+    }
+}

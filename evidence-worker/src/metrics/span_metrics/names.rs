@@ -1,0 +1,51 @@
+//! What the two usual generators call their span metrics, once they are in Prometheus.
+
+use exhibit_config::{DurationUnit, SpanMetrics};
+
+pub(super) struct Names<'a> {
+    pub calls: &'a str,
+    /// Histograms to try in turn, each with its unit in milliseconds.
+    pub durations: Vec<(&'a str, f64)>,
+    pub service: &'a str,
+    pub kind: &'a str,
+    pub statuses: Vec<&'a str>,
+}
+
+/// What marks the series into which a generator folds all that is over its cardinality limit.
+pub(super) const OVERFLOW_LABELS: [&str; 2] = ["otel.metric.overflow", "metric_overflow"];
+pub(super) const ENTRY_KINDS: [&str; 2] = ["SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER"];
+pub(super) const ERROR_STATUSES: [&str; 2] = ["STATUS_CODE_ERROR", "ERROR"];
+
+/// The sets of names to try in turn.
+pub(super) fn candidates(config: &SpanMetrics) -> Vec<Names<'_>> {
+    let usual = |calls, durations, service| Names {
+        calls,
+        durations,
+        service,
+        kind: "span_kind",
+        statuses: vec!["status_code", "otel_status_code"],
+    };
+    match config {
+        SpanMetrics::Collector => vec![
+            usual(
+                "traces_span_metrics_calls_total",
+                vec![("traces_span_metrics_duration_milliseconds", 1.0), ("traces_span_metrics_duration_seconds", 1e3)],
+                "service_name",
+            ),
+            usual("calls_total", vec![("duration_milliseconds", 1.0), ("duration_seconds", 1e3)], "service_name"),
+        ],
+        SpanMetrics::Tempo => {
+            vec![usual("traces_spanmetrics_calls_total", vec![("traces_spanmetrics_latency", 1e3)], "service")]
+        }
+        SpanMetrics::Custom(custom) => {
+            let unit = if custom.unit == DurationUnit::S { 1e3 } else { 1.0 };
+            let service = custom.service_label.as_deref().unwrap_or("service.name");
+            let names = usual(&custom.calls, vec![(custom.duration.as_str(), unit)], service);
+            vec![Names {
+                kind: custom.kind_label.as_deref().unwrap_or(names.kind),
+                statuses: custom.status_label.as_deref().map_or(names.statuses, |label| vec![label]),
+                ..names
+            }]
+        }
+    }
+}
