@@ -2,11 +2,13 @@
 
 mod connected;
 mod embedded;
+mod grafana;
 
 use std::sync::Arc;
 
 pub use connected::Connected;
 pub use embedded::Embedded;
+use exhibit_config::{LogsKind, TracesKind};
 use exhibit_telemetry::{LineFields, LogSource, TraceSource, metrics::MetricSource};
 
 use crate::tenant::SetupError;
@@ -28,6 +30,7 @@ impl Sources {
         let line_fields = LineFields { message: fields.message, severity: fields.severity, trace_id: fields.trace_id };
         let store = embedded.as_ref().map(|embedded| &embedded.store);
         let logs = match &tenant.logs {
+            Some(logs) if logs.kind == LogsKind::Loki => Some(grafana::loki(logs)),
             Some(_) => None,
             None => store.map(|store| embedded::connected::<dyn LogSource>("logs", Arc::new(store.logs()))),
         };
@@ -36,6 +39,7 @@ impl Sources {
             None => store.map(|store| embedded::connected::<dyn MetricSource>("metrics", Arc::new(store.metrics()))),
         };
         let traces = match &tenant.traces {
+            Some(traces) if traces.kind == TracesKind::Tempo => Some(grafana::tempo(traces)),
             Some(_) => None,
             None => store.map(|store| embedded::connected::<dyn TraceSource>("traces", Arc::new(store.traces()))),
         };

@@ -58,7 +58,11 @@ fn is_present(name: &str) -> String {
 
 /// The spans of `spanset` that have a text under `key`, whatever the type of its column.
 pub fn with_text(spanset: &str, key: &str) -> String {
-    format!("{}&& {} =~ \".*\" }}", spanset.trim_end_matches('}'), attribute("span", key))
+    narrowed(spanset, &format!("{} =~ \".*\"", attribute("span", key)))
+}
+
+fn narrowed(spanset: &str, condition: &str) -> String {
+    format!("{}&& {condition} }}", spanset.trim_end_matches('}'))
 }
 
 fn equals(names: &[String], values: &[String]) -> String {
@@ -83,6 +87,12 @@ impl Tempo {
         all.extend((!query.having_any.is_empty()).then(|| any(present)));
         all.extend(query.filters.iter().filter_map(|filter| self.may_pass(filter)));
         format!("{{ {} }}", if all.is_empty() { "true".to_owned() } else { all.join(" && ") })
+    }
+
+    /// The spans of `spanset` that belong to a service or name it as their peer.
+    pub(super) fn around(&self, spanset: &str, service: &str) -> String {
+        let peers = semconv::PEER.iter().map(|key| attribute("span", key));
+        narrowed(spanset, &equals(&Vec::from_iter(peers.chain([self.service()])), &[service.to_owned()]))
     }
 
     pub(super) fn service(&self) -> String {

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashMap, ops::ControlFlow};
 
 use exhibit_proto::{Failure, Gap, Observed, Reason, Window};
-use exhibit_telemetry::{Environment, Scanned, Scope, Sink, Span, SpanKind, SpanQuery, TraceId};
+use exhibit_telemetry::{Environment, Scanned, Scope, Sink, Span, SpanKind, SpanQuery, TraceId, semconv};
 use futures::{StreamExt, stream};
 
 use super::{
@@ -35,10 +35,13 @@ impl Tempo {
         let everywhere = Environment { wanted: None, ..scope.environment };
         let everything = self.spanset(everywhere, SpanQuery::default());
         match needed_keys(query).filter(|_| query.wanted.is_none() && self.spanset(everywhere, query) == everything) {
-            Some(keys) => {
-                let traceql = self.selecting(&everything, scope.environment, &keys);
-                delivery.by_listing(&mut walk, &everything, &traceql).await?;
-            }
+            Some(keys) => match delivery.few_around(&walk, &everything).await? {
+                Some(few) => _ = delivery.deliver(few).await?,
+                None => {
+                    let traceql = self.selecting(&everything, scope.environment, &keys);
+                    delivery.by_listing(&mut walk, &everything, &traceql).await?;
+                }
+            },
             None => delivery.by_id(&mut walk, &self.spanset(scope.environment, query)).await?,
         }
         walk.gaps.append(&mut delivery.gaps);
@@ -55,6 +58,16 @@ fn is_closed(listing: &Listing, window: Window) -> bool {
 }
 
 impl Delivery<'_, '_> {
+    /// The traces around the query's service, if they are so few that lookups beat listing everything.
+    async fn few_around(&self, walk: &Walk, spanset: &str) -> Result<Option<Vec<Due>>, Failure> {
+        const FEW: usize = 200;
+        let service = self.query.around.filter(|&service| service != semconv::UNKNOWN_SERVICE);
+        let (Some(service), &[window]) = (service, walk.slices()) else { return Ok(None) };
+        let traceql = self.tempo.around(spanset, service);
+        let found = self.tempo.search(Scope { window, ..self.scope }, &traceql, FEW, 1).await?;
+        (found.traces.len() < FEW && found.metrics.are_done()).then(|| self.newest_first(&found.traces)).transpose()
+    }
+
     async fn by_listing(&mut self, walk: &mut Walk, spanset: &str, traceql: &str) -> Result<(), Failure> {
         while let Some((window, hits)) = walk.next(self.tempo, self.scope, traceql, MAX_LISTED).await? {
             let listings = self.tempo.listings(Scope { window, ..self.scope }, spanset, hits).await?;
