@@ -7,6 +7,7 @@ mod absence;
 mod admission;
 mod attributes;
 mod call;
+mod compare;
 mod data;
 mod envelope;
 mod evidence;

@@ -2,6 +2,7 @@
 
 mod aggregate_logs;
 mod aggregate_spans;
+mod compare_windows;
 mod error_log_summary;
 mod gen_ai_reliability;
 mod get_trace;
@@ -37,6 +38,7 @@ kind::plan_kinds! {
     ServiceGraph => ["get_service_graph"],
     Neighborhood => ["get_service_graph_neighborhood"],
     GenAiReliability => ["get_genai_reliability", "get_service_genai_reliability"],
+    CompareWindows => ["compare_windows"],
 
     TrailSummary => ["get_summary"],
     CheckFreshness => ["check_freshness"],

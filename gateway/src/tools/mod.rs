@@ -4,6 +4,7 @@ mod aggregate_logs;
 mod aggregate_spans;
 mod check_freshness;
 mod check_provenance;
+mod compare_windows;
 mod get_genai_reliability;
 mod get_readiness;
 mod get_service_error_log_summary;
@@ -59,6 +60,7 @@ pub(crate) fn all() -> Vec<Entry> {
         entry::<get_service_graph_neighborhood::GetServiceGraphNeighborhood>(),
         entry::<get_genai_reliability::GetGenAiReliability>(),
         entry::<get_service_genai_reliability::GetServiceGenAiReliability>(),
+        entry::<compare_windows::CompareWindows>(),
 
         // operations
 

@@ -1,5 +1,6 @@
 //! The log, trace and service tools, over MCP on the embedded store.
 
+mod comparing;
 mod counting;
 mod gen_ai;
 mod logs;

@@ -33,7 +33,7 @@ async fn secrets_are_masked_and_ordinary_text_is_not() {
         ("get_trace", json!({"trace_id": "1"})),
     ] {
         let answer = client.call(tool, arguments).await.to_string();
-        assert!(!answer.contains("hunter2"), "{answer}");
+        assert!(!answer.contains("hunter2"), "{tool}: {answer}");
     }
     let answer = client.call("query_logs", in_hour(json!({}))).await;
     assert_eq!(answer["data"]["logs"][0]["body"], "Unexpected token: }");

@@ -1,0 +1,15 @@
+//! Measures how each service changed between two windows. `docs/comparing-windows.md` explains the signals.
+
+mod behaviour;
+mod change;
+mod deviations;
+mod gauges;
+mod latency;
+mod snapshot;
+mod statistics;
+
+pub use behaviour::behaviour;
+pub use change::{Change, Changes, Ranked};
+pub use gauges::gauge;
+pub use latency::latency;
+pub use snapshot::{Names, Snapshot};

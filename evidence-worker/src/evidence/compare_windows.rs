@@ -1,0 +1,91 @@
+//! Ranks services by how much they changed against a baseline window.
+
+use exhibit_config::Toolset;
+use exhibit_proto::{CompareWindows, Failure, Reason};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Evidence, Rules};
+use crate::{
+    admission::check_window,
+    call::Call,
+    compare::{self, Changes, Names, Ranked, Snapshot},
+    data::Data,
+    notes::Authority,
+    values::Period,
+};
+
+const MAX_METRICS: usize = 8;
+const MAX_SERVICES: usize = 100;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Ranking {
+    baseline: Period,
+    /// Most changed first. A service with no change above noise is left out.
+    services: Vec<Ranked>,
+}
+
+impl Data for Ranking {
+    const ROWS: &'static str = "services";
+
+    fn rows(&self) -> usize {
+        self.services.len()
+    }
+
+    fn first_rows(&self, rows: usize) -> Option<Self> {
+        Some(Self { baseline: self.baseline, services: self.services[..rows].to_vec() })
+    }
+}
+
+impl Evidence for CompareWindows {
+    type Data = Ranking;
+    const RULES: Rules = Rules::read(Toolset::Telemetry);
+
+    async fn gather(&self, call: &Call) -> Result<Ranking, Failure> {
+        let limit = call.cap("services", self.max_services, MAX_SERVICES);
+        let windows = [self.baseline.unwrap_or_default(), call.required_window()?];
+        check_window(windows[0], call.limits.max_window)?;
+        if self.metrics.len() > MAX_METRICS {
+            return Err(Failure::invalid_arguments(format!("metrics takes at most {MAX_METRICS} names.")));
+        }
+        let sources = &call.tenant.sources;
+        if sources.traces.is_none() && sources.logs.is_none() && self.metrics.is_empty() {
+            return Err(Failure::not_configured("traces or logs, so pass gauges in metrics"));
+        }
+        for (signal, _) in
+            [("traces", sources.traces.is_some()), ("logs", sources.logs.is_some())].iter().filter(|(_, has)| !has)
+        {
+            call.gap(
+                Reason::NotConfigured,
+                format!("The tenant has no source of {signal}, so they were not compared."),
+            );
+        }
+        call.authority(Authority::Advisory);
+        call.caveat("This ranks change, not cause.");
+
+        let (mut names, mut changes) = (Names::default(), Changes::default());
+        let before = call.part(windows[0]);
+        let baseline = Snapshot::read(&before, &mut names).await?;
+        for gap in call.absorb(before) {
+            call.add_gap(exhibit_proto::Gap { detail: format!("In the baseline: {}", gap.detail), ..gap });
+        }
+        let current = Snapshot::read(call, &mut names).await?;
+        for (_, which) in [(&baseline, "baseline"), (&current, "window")].iter().filter(|(seen, _)| seen.is_empty()) {
+            call.gap(Reason::NoData, format!("The {which} has no spans or log lines, so there were none to compare."));
+        }
+        compare::latency(call, &names, [&baseline, &current], &mut changes);
+        compare::behaviour(call, &names, [&baseline, &current], &mut changes);
+        for metric in &self.metrics {
+            if let Err(failure) = compare::gauge(call, metric, windows, &mut changes).await {
+                call.gap(Reason::SourceUnavailable, format!("The metric {metric:?} was not compared. {failure}"));
+            }
+        }
+
+        let mut services = changes.ranked(call);
+        if services.len() > limit {
+            call.gap(Reason::Truncated, format!("These are the {limit} most changed of {} services.", services.len()));
+            services.truncate(limit);
+        }
+        Ok(Ranking { baseline: windows[0].into(), services })
+    }
+}
