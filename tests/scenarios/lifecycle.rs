@@ -51,7 +51,7 @@ async fn a_call_in_flight_is_answered_before_gateway_and_worker_exit() {
     let mut stack = Stack::split(Folder::new(), json!({"tenants": {"shop": tenant}}), 1).await;
     let client = stack.client("shop");
     let call = tokio::spawn(async move { client.call("list_metrics", json!({"start": "now-1h", "end": "now"})).await });
-    _ = arrived.acquire().await;
+    eventually("the backend to be asked", async || arrived.try_acquire().ok()).await.forget();
     for (daemon, listener) in [(&mut stack.server, "gateway"), (&mut stack.workers[0], "worker")] {
         daemon.signal(Signal::TERM);
         let address = daemon.address(listener);
