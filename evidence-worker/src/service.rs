@@ -14,7 +14,16 @@ impl worker_server::Worker for Service {
     async fn execute(&self, request: Request<ExecuteRequest>) -> Result<Response<ExecuteResponse>, Status> {
         let role = request.extensions().get().and_then(|peer| self.0.role_of(peer));
         let role = role.ok_or_else(|| Status::permission_denied("the certificate's name is not in worker.callers"))?;
-        Ok(Response::new(self.0.execute(role, request.into_inner()).await.into()))
+        let request = request.into_inner();
+        // The gateway keeps the audit log of its own calls.
+        let question = request.question.as_ref().filter(|_| role == Role::Observer);
+        let audited = question.map(|question| (request.tenant.clone(), question.tool.clone()));
+        let outcome = self.0.execute(role, request).await;
+        if let (Some((tenant, tool)), Err(failure)) = (audited, &outcome) {
+            let (code, reason) = (failure.code().name(), &failure.reason);
+            tracing::info!(target: "audit", tenant, entry_point = "observer", tool, code, reason, "failed");
+        }
+        Ok(Response::new(outcome.into()))
     }
 }
 

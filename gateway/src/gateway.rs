@@ -10,6 +10,7 @@ use exhibit_runtime::{ConfigWatch, trace};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::audit::audit;
 use crate::auth::Caller;
 use crate::catalogue::Entry;
 use crate::limits::{Limiter, Permit};
@@ -68,16 +69,15 @@ impl Gateway {
             let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("the clock is in range");
             Ok((admitted, tool.question(arguments, now)?))
         };
-        let (admitted, question) = prepare().inspect_err(|failure| {
-            let (tenant, subject, code) = (caller.tenant_name(), caller.subject(), failure.code().name());
-            tracing::info!(target: "audit", tenant, subject, entry_point, tool = tool.name, code, "refused");
-            count(code);
-        })?;
+        let report = |failure: &Failure| {
+            audit(caller, entry_point, tool.name, failure);
+            count(failure.code().name());
+        };
+        let (admitted, question) = prepare().inspect_err(report)?;
         let started = Instant::now();
         let outcome = admitted.ask(question, tool.effect).await;
         LATENCY.get_or_create(&[("tool", tool.name)]).observe(started.elapsed().as_secs_f64());
-        count(outcome.as_ref().map_or_else(|failure| failure.code().name(), |_| "ok"));
-        outcome
+        outcome.inspect(|_| _ = count("ok")).inspect_err(report)
     }
 }
 
