@@ -58,6 +58,7 @@ impl Worker {
         if let Err(error) = self.trail.anchor().await {
             tracing::error!(%error, "cannot copy the trail's last checkpoint to checkpoint_dir");
         }
+        self.database.close().await;
     }
 
     /// Switches to `config` whole or not at all. A tenant that has not changed keeps its connections.

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures::{FutureExt, Stream, StreamExt};
-use sqlx::{Either, Executor, PgConnection, SqliteConnection};
+use sqlx::{Connection as _, Either, Executor, PgConnection, SqliteConnection};
 
 use crate::dialect::Dialect;
 use crate::row::Native;
@@ -47,6 +47,13 @@ impl Connection {
         };
         tokio::time::timeout(STATEMENT_TIMEOUT, running).await.map_err(|_| Error::TimedOut)??;
         Ok(outcome)
+    }
+
+    pub(crate) async fn close(self) -> sqlx::Result<()> {
+        match self {
+            Self::Sqlite(connection) => connection.close().await,
+            Self::Postgres(connection) => connection.close().await,
+        }
     }
 
     /// Runs several statements that take no parameters.

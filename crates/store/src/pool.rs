@@ -64,6 +64,13 @@ impl Pool {
         }
     }
 
+    pub(crate) async fn close_idle(&self) {
+        let idle = std::mem::take(&mut *self.idle.lock());
+        for (connection, _) in idle {
+            _ = timeout(CHECK_TIMEOUT, connection.close()).await;
+        }
+    }
+
     async fn lease(self: &Arc<Self>, access: Access) -> Result<Lease, Error> {
         let slots = if access == Access::Write { &self.writers } else { &self.readers };
         let _permit = slots.clone().acquire_owned().await.expect("the semaphore is never closed");

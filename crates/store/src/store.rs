@@ -1,10 +1,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use exhibit_config::Config;
 use exhibit_runtime::Secret;
 
 use crate::connection::Outcome;
+use crate::dialect::Dialect;
 use crate::pool::{Access, Pool};
 use crate::{Error, Location, Row, Transaction, Value, migrations};
 
@@ -52,6 +54,27 @@ impl Store {
     pub async fn begin(&self) -> Result<Transaction, Error> {
         self.migrate().await?;
         Transaction::begin(&self.pool).await
+    }
+
+    /// Removes what SQLite's write-ahead log still holds of deleted content. PostgreSQL leaves that to its vacuum.
+    pub async fn scrub(&self) -> Result<(), Error> {
+        const ATTEMPTS: usize = 500;
+        if self.pool.location.dialect() == Dialect::Postgres {
+            return Ok(());
+        }
+        for _ in 0..ATTEMPTS {
+            let outcome = self.run(Access::Write, "PRAGMA wal_checkpoint(TRUNCATE)", &[]).await?;
+            if outcome.rows.iter().all(|row| row.get(0).is_ok_and(|blocked: bool| !blocked)) {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Err(Error::TimedOut)
+    }
+
+    /// Closes the idle connections. Once the last process has, a SQLite database is one whole file.
+    pub async fn close(&self) {
+        self.pool.close_idle().await;
     }
 
     async fn run(&self, access: Access, sql: &str, args: &[Value<'_>]) -> Result<Outcome, Error> {

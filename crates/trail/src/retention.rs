@@ -68,6 +68,7 @@ impl Log {
             }
             after = last.id;
         }
+        self.store.scrub().await?;
         Ok(retained)
     }
 

@@ -46,13 +46,15 @@ impl Target {
     pub async fn write(&self, action: impl AsyncFnOnce(&Log, &Principal) -> anyhow::Result<()>) -> anyhow::Result<()> {
         ensure!(self.public_key.is_empty(), "this command signs, so it cannot take --public-key");
         let (config, tenant) = self.resolve()?;
-        let log = Trail::open(&config, Store::open(&config))?.log(&tenant);
+        let store = Store::open(&config);
+        let log = Trail::open(&config, store.clone())?.log(&tenant);
         let subject = std::env::var("USER").unwrap_or_default();
         let outcome = action(&log, &Principal { subject, entry_point: "cli".into(), ..Principal::default() }).await;
         // What was recorded stands, so this must not look like a failure to record.
         if let Err(error) = log.anchor().await {
             eprintln!("warning: the checkpoint was not copied: {error}");
         }
+        store.close().await;
         outcome
     }
 
