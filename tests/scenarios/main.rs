@@ -10,3 +10,4 @@ mod own_telemetry;
 mod separate_daemons;
 mod startup;
 mod telemetry;
+mod trail;

@@ -1,3 +1,5 @@
 //! End-to-end tests against real programs and outside data: `make test-services`.
 
 mod install;
+mod store;
+mod trail;
