@@ -59,7 +59,7 @@ fn is_closed(listing: &Listing, window: Window) -> bool {
 
 impl Delivery<'_, '_> {
     /// The traces around the query's service, if they are so few that lookups beat listing everything.
-    async fn few_around(&self, walk: &Walk, spanset: &str) -> Result<Option<Vec<Due>>, Failure> {
+    async fn few_around(&mut self, walk: &Walk, spanset: &str) -> Result<Option<Vec<Due>>, Failure> {
         const FEW: usize = 200;
         let service = self.query.around.filter(|&service| service != semconv::UNKNOWN_SERVICE);
         let (Some(service), &[window]) = (service, walk.slices()) else { return Ok(None) };
