@@ -1,6 +1,7 @@
 //! A command is one file with a documented `Args` that has `async fn run(self) -> anyhow::Result<()>`, or
 //! `Result<ExitCode>`, and one entry in the list below.
 
+mod call;
 mod completions;
 mod doctor;
 mod excerpt;
@@ -33,6 +34,7 @@ macro_rules! commands {
 commands! {
     Serve => serve,
     Stdio => stdio,
+    Call => call,
     Gateway => gateway,
     Worker => worker,
     Excerpt => excerpt,

@@ -1,0 +1,185 @@
+//! Draws any answer for a terminal. It knows JSON's shapes and no tool: a list of objects is a table, a list of numbers
+//! a sparkline, and a list of texts with spaces in them a block of lines.
+
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
+use exhibit_config::IndexMap;
+use serde_json::{Map, Value, json};
+
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const SPARKLINE_WIDTH: usize = 60;
+/// A column up to this wide, such as a time or a trace id, is never wrapped.
+const NARROW: u16 = 32;
+
+pub fn tools(list: &Value) -> String {
+    let row = |tool: &Value| {
+        let (schema, mut names) = (&tool["inputSchema"], Vec::new());
+        for name in schema["properties"].as_object().into_iter().flat_map(Map::keys) {
+            let is_required = schema["required"].as_array().is_some_and(|all| all.iter().any(|other| other == name));
+            names.push(if is_required { name.clone() } else { format!("[{name}]") });
+        }
+        json!({"tool": tool["name"], "arguments": names.join(" "), "description": tool["description"]})
+    };
+    table(&list["tools"].as_array().into_iter().flatten().map(row).collect::<Vec<_>>())
+}
+
+/// Whether it is complete comes last, where a long answer leaves the reader.
+pub fn answer(answer: &Value) -> String {
+    let mut lines = Vec::new();
+    section("", &answer["data"], &mut lines);
+
+    let evidence = &answer["evidence"];
+    let verdict = if answer["complete"] == true { "Complete" } else { "NOT COMPLETE" };
+    let mut facts = vec![verdict.to_owned(), cell(&evidence["evidence_authority"]), cell(&evidence["source_surface"])];
+    if let window @ Value::Object(_) = &evidence["window"] {
+        facts.push(format!("{} to {}", cell(&window["start"]), cell(&window["end"])));
+    }
+    facts.extend(evidence["receipt"].get("id").map(|id| format!("receipt {}", cell(id))));
+    lines.push(format!("\n{}", facts.join(" · ")));
+    lines.extend(evidence.get("evidence_authority_detail").map(|detail| format!("  {}", cell(detail))));
+    for gap in evidence["missing_evidence"].as_array().into_iter().flatten() {
+        let near = gap.get("near_matches").map(|names| format!(" Near: {}", cell(names))).unwrap_or_default();
+        lines.push(format!("  {}: {}{near}", cell(&gap["reason"]), cell(&gap["detail"])));
+    }
+    lines.join("\n").replace("\n\n\n", "\n\n").trim_start().to_owned()
+}
+
+fn section(path: &str, value: &Value, lines: &mut Vec<String>) {
+    let name = if path.is_empty() { "data" } else { path };
+    match value {
+        Value::Object(members) if path.is_empty() || members.values().any(|v| v.is_object() || needs_room(v)) => {
+            for (key, member) in members {
+                let dot = if path.is_empty() { "" } else { "." };
+                section(&format!("{path}{dot}{}", printable(key)), member, lines);
+            }
+        }
+        Value::Array(items) if items.iter().any(|item| item.is_object() && needs_room(item)) => {
+            for (i, item) in items.iter().enumerate() {
+                lines.push(String::new());
+                section(&format!("{name}[{i}]"), item, lines);
+            }
+        }
+        Value::Array(items) if items.iter().any(Value::is_object) => {
+            lines.push(format!("\n{name}\n{}\n", table(items)))
+        }
+        Value::Array(items) if needs_room(value) => {
+            lines.push(format!("{name}:"));
+            lines.extend(items.iter().map(|item| format!("  {}", cell(item))));
+        }
+        Value::String(text) if needs_room(value) => {
+            lines.push(format!("{name}:\n  {}", printable(text).replace('\n', "\n  ")))
+        }
+        _ => lines.push(format!("{name}: {}", cell(value))),
+    }
+}
+
+/// Whether it holds a table or a block of lines, and so is too much for a cell.
+fn needs_room(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => {
+            items.iter().any(|item| item.is_object() || item.as_str().is_some_and(|text| text.contains(' ')))
+        }
+        Value::Object(members) => members.values().any(|member| !member.is_string() && needs_room(member)),
+        Value::String(text) => text.contains('\n'),
+        _ => false,
+    }
+}
+
+fn table(rows: &[Value]) -> String {
+    let mut columns: IndexMap<&str, Vec<String>> = IndexMap::new();
+    for (i, row) in rows.iter().enumerate() {
+        for (key, value) in row.as_object().into_iter().flatten() {
+            columns.entry(key).or_insert_with(|| vec![String::new(); rows.len()])[i] = cell(value);
+        }
+    }
+    let mut table = Table::new();
+    table.load_style(presets::UTF8_FULL_CONDENSED).set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_header(columns.keys().map(|key| printable(key)));
+    table.add_rows((0..rows.len()).map(|i| columns.values().map(move |cells| &cells[i])));
+
+    let widths = table.column_max_content_widths();
+    let least: u16 = widths.iter().map(|width| NARROW.min(*width) + 3).sum();
+    if table.width().is_some_and(|available| least < available) {
+        for (column, _) in table.column_iter_mut().zip(widths).filter(|(_, width)| *width <= NARROW) {
+            column.set_constraint(ColumnConstraint::ContentWidth);
+        }
+    }
+    table.trim_fmt()
+}
+
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => printable(text),
+        Value::Array(items) if items.is_empty() => "(none)".to_owned(),
+        Value::Array(items) => {
+            sparkline(items).unwrap_or_else(|| items.iter().map(cell).collect::<Vec<_>>().join(", "))
+        }
+        Value::Object(members) => {
+            let member = |(key, value): (&String, &Value)| match value {
+                Value::Object(_) => format!("{}=({})", printable(key), cell(value)),
+                _ => format!("{}={}", printable(key), cell(value)),
+            };
+            members.iter().map(member).collect::<Vec<_>>().join(" ")
+        }
+        Value::Bool(_) | Value::Number(_) => value.to_string(),
+    }
+}
+
+/// A bar is the largest of its points, so a spike survives. A bar with no number is a dot.
+fn sparkline(points: &[Value]) -> Option<String> {
+    let is_point =
+        |point: &Value| point.is_number() || point.is_null() || ["NaN", "+Inf", "-Inf"].iter().any(|n| point == n);
+    if points.len() < 6 || !points.iter().all(is_point) {
+        return None;
+    }
+    let most = |points: &[Value]| points.iter().filter_map(Value::as_f64).reduce(f64::max);
+    let (low, high) = (points.iter().filter_map(Value::as_f64).reduce(f64::min)?, most(points)?);
+    let bar = |value: f64| BARS[(((value - low) / (high - low) * 7.0).round() as usize).min(7)];
+    let bars = points.chunks(points.len().div_ceil(SPARKLINE_WIDTH)).map(|chunk| most(chunk).map_or('·', bar));
+    Some(format!("{} {low}..{high}", bars.collect::<String>()))
+}
+
+/// Producer text must not be able to drive the terminal, or reorder what is around it.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' => shown.push(c),
+            '\t' => shown.push_str("    "),
+            _ if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
+                shown.extend(c.escape_default())
+            }
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_shape_has_its_drawing() {
+        for (data, expected) in [
+            (json!(null), "data: -"),
+            (json!({"total": 3, "logs": []}), "total: 3\nlogs: (none)"),
+            (json!({"series": [{"values": [0, 7, null, "NaN", 2, 1]}]}), "▁█··▃▂ 0..7"),
+            (json!({"values": [5, 5, 5, 5, 5, 5]}), "values: ▁▁▁▁▁▁ 5..5"),
+            (json!({"rows": [{"a": 1}, {"b": {"k": "v"}}]}), "┆ k=v │"),
+            (json!({"blocks": [{"first_line": 7, "lines": ["a b", "c"]}]}), "blocks[0].lines:\n  a b\n  c"),
+            (json!({"body": "\u{1b}[2Jgone\r"}), r"body: \u{1b}[2Jgone\r"),
+        ] {
+            let drawn = answer(&json!({"complete": true, "data": data}));
+            assert!(drawn.contains(expected), "{drawn}");
+        }
+    }
+
+    #[test]
+    fn a_long_series_keeps_its_spike() {
+        let mut points = vec![json!(0); 1440];
+        points[701] = json!(9);
+        let line = sparkline(&points).unwrap();
+        assert_eq!((line.matches('▁').count(), line.matches('█').count()), (59, 1));
+    }
+}
