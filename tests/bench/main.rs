@@ -1,6 +1,8 @@
 //! `exhibit-bench [NAME...]` runs the benchmarks whose names hold one of the arguments, or all of them.
 
 mod excerpt;
+mod fairness;
+mod memory;
 mod startup;
 
 use std::process::ExitCode;
@@ -13,6 +15,8 @@ type Benchmark = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 const BENCHMARKS: &[Benchmark] = &[
     ("excerpt", || Box::pin(excerpt::run())),
     ("startup", || Box::pin(startup::run())),
+    ("memory", || Box::pin(memory::run())),
+    ("fairness", || Box::pin(fairness::run())),
 ];
 
 #[tokio::main]

@@ -4,6 +4,7 @@ mod connections;
 mod crate_graph;
 mod doctor;
 mod excerpt;
+mod gateway;
 mod keygen;
 mod lifecycle;
 mod own_telemetry;

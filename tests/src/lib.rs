@@ -10,10 +10,14 @@
 pub mod bench;
 pub mod ci;
 mod client;
+pub mod cluster;
 mod daemon;
 mod database;
 mod fake;
 mod folder;
+pub mod issuer;
+pub mod load;
+pub mod oidc;
 mod process;
 pub mod records;
 pub mod services;

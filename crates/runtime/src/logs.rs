@@ -17,7 +17,8 @@ pub fn init(service: &'static str, level: &str) -> Result<Exporter, String> {
     // A bare level is for our crates: at debug, libraries log URLs and statements.
     let directives = if wanted.contains('=') { wanted.to_owned() } else { format!("warn,exhibit={wanted}") };
     // The audit log is on at every level, unless it is named.
-    let filter: Targets = format!("audit=info,{directives}").parse().map_err(|error| format!("EXHIBIT_LOG: {error}"))?;
+    let filter: Targets =
+        format!("audit=info,{directives}").parse().map_err(|error| format!("EXHIBIT_LOG: {error}"))?;
     let lines = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let lines = match io::stderr().is_terminal() {
         true => lines.compact().with_target(false).boxed(),

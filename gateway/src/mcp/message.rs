@@ -113,3 +113,56 @@ impl Request {
         self.params.get("_meta")?.get(key)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::catalogue::tests::any_json;
+    use crate::mcp::{Era, Reply};
+
+    /// Whatever comes in, what goes out is one line of JSON under the request's own id.
+    fn check(bytes: &[u8]) {
+        let (id, reply) = match parse(bytes) {
+            Ok(Message::Request(request)) => match Era::of(&request, None) {
+                Ok(era) => (request.id.clone(), Reply::new(&request.id, era).finish()),
+                Err(error) => (request.id.clone(), error.to_json(&request.id)),
+            },
+            Ok(_) => return,
+            Err((id, error)) => (id.clone(), error.to_json(&id)),
+        };
+        assert!(!reply.contains(&b'\n'));
+        assert_eq!(serde_json::from_slice::<Value>(&reply).unwrap()["id"], id);
+        assert!(id.is_null() || serde_json::from_slice::<Value>(bytes).unwrap()["id"] == id);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_member_may_hold_anything(member in 0..6_usize, value in any_json(), at: prop::sample::Index, byte: u8) {
+            let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
+            let mut message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": meta}});
+            let version = "/params/_meta/io.modelcontextprotocol~1protocolVersion";
+            *message.pointer_mut(["/jsonrpc", "/id", "/method", "/params", "/params/_meta", version][member]).unwrap() = value;
+            let mut bytes = message.to_string().into_bytes();
+            check(&bytes);
+            *at.get_mut(&mut bytes) = byte;
+            check(&bytes);
+            check(&bytes[..at.index(bytes.len())]);
+        }
+
+        #[test]
+        fn an_answer_reaches_both_blocks_unchanged(data in any_json(), text: String, png: Vec<u8>) {
+            let json = json!({"data": data, "text": text}).to_string();
+            let mut reply = Reply::new(&json!(1), Era::Modern);
+            reply.tool_result(&Ok(exhibit_proto::Answer { json: json.clone().into(), png: png.clone().into() }));
+            let result = &serde_json::from_slice::<Value>(&reply.finish()).unwrap()["result"];
+            prop_assert_eq!(&result["structuredContent"], &serde_json::from_str::<Value>(&json).unwrap());
+            prop_assert_eq!(&result["content"][0]["text"], &json);
+            let image = result["content"][1]["data"].as_str().unwrap_or_default();
+            prop_assert_eq!(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, image).unwrap(), png);
+        }
+    }
+}

@@ -3,6 +3,8 @@
 mod discovery;
 mod link;
 mod pool;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
