@@ -6,6 +6,7 @@ mod completions;
 mod doctor;
 mod excerpt;
 mod gateway;
+mod ingest;
 mod keygen;
 mod serve;
 mod stdio;
@@ -37,6 +38,7 @@ commands! {
     Call => call,
     Gateway => gateway,
     Worker => worker,
+    Ingest => ingest,
     Excerpt => excerpt,
     Doctor => doctor,
     Trail => trail,

@@ -134,3 +134,19 @@ async fn an_environment_confines_services_and_records() {
     production.environment.wanted = Some("production");
     assert_eq!(store.logs().services(production).await.unwrap().value, BTreeSet::from(["web".to_owned()]));
 }
+
+#[tokio::test]
+async fn the_traces_around_a_service_are_those_with_a_span_of_it_or_a_call_to_it() {
+    let (store, _folder) = store(EmbeddedStore::default());
+    let mut unanswered = span(2, 1, T0);
+    unanswered["kind"] = 3.into();
+    unanswered["attributes"] = json!([{"key": "peer.service", "value": {"stringValue": "cart"}}]);
+    send(&store, &spans("web", [span(1, 1, T0), unanswered, span(3, 1, T0)])).await;
+    // Trace 1 has its span of cart well before the window, and trace 4 has nothing in the window.
+    send(&store, &spans("cart", [span(1, 2, T0 - 900 * SECOND), span(4, 1, T0 - 900 * SECOND)])).await;
+
+    let (window, mut found) = (Window { start: T0, end: T0 + SECOND }, Vec::new());
+    let query = SpanQuery { around: Some("cart"), ..SpanQuery::default() };
+    let _ = store.traces().scan_traces(scope(window), query, &mut into(&mut found)).await.unwrap();
+    assert_eq!(sorted(found.iter().map(|spans| (spans[0].trace_id.0, spans.len()))), [(1, 2), (2, 1)]);
+}

@@ -1,0 +1,69 @@
+//! Reads a file of OTLP JSON as protobuf requests of a size that suits the receiver.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::Path,
+};
+
+use anyhow::{Context, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use exhibit_embedded::otlp::{self, JsonRequests, Signal};
+use indicatif::ProgressBar;
+use tokio::sync::mpsc::Sender;
+
+pub const STDIN: &str = "-";
+const REQUEST_BYTES: usize = 1 << 20;
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
+type Requests = Sender<(Signal, Vec<u8>)>;
+
+/// What stands before a fault in the file is still sent.
+pub fn read(path: &Path, bar: &ProgressBar, requests: &Requests) -> anyhow::Result<()> {
+    bar.set_message(path.display().to_string());
+    let mut gathered = Signal::ALL.map(|signal| (signal, Vec::new()));
+    let outcome = gather(path, bar, &mut gathered, requests);
+    gathered.iter_mut().try_for_each(|(signal, request)| hand_over(*signal, request, requests))?;
+    outcome.with_context(|| path.display().to_string())
+}
+
+fn gather(
+    path: &Path,
+    bar: &ProgressBar,
+    gathered: &mut [(Signal, Vec<u8>)],
+    requests: &Requests,
+) -> anyhow::Result<()> {
+    for (number, document) in serde_json::Deserializer::from_reader(text(path, bar)?).into_iter().enumerate() {
+        let JsonRequests(found) = document.context("not OTLP JSON")?;
+        ensure!(
+            !found.is_empty(),
+            "JSON document {} has no resourceSpans, resourceLogs or resourceMetrics",
+            number + 1
+        );
+        for (signal, more) in found {
+            // Encoded requests that follow each other are one request.
+            let (_, request) = &mut gathered[signal as usize];
+            if request.len() + more.len() > REQUEST_BYTES {
+                hand_over(signal, request, requests)?;
+            }
+            request.extend(more);
+        }
+    }
+    Ok(())
+}
+
+fn text(path: &Path, bar: &ProgressBar) -> io::Result<impl Read> {
+    let raw: Box<dyn Read> = if path == STDIN { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut raw = BufReader::with_capacity(1 << 16, bar.wrap_read(raw));
+    let is_gzip = raw.fill_buf()?.starts_with(GZIP_MAGIC);
+    let plain: Box<dyn Read> =
+        if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+    Ok(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain)))
+}
+
+fn hand_over(signal: Signal, request: &mut Vec<u8>, requests: &Requests) -> anyhow::Result<()> {
+    for piece in otlp::split(&std::mem::take(request), REQUEST_BYTES)?.into_iter().filter(|piece| !piece.is_empty()) {
+        requests.blocking_send((signal, piece))?;
+    }
+    Ok(())
+}
