@@ -1,5 +1,6 @@
 //! `exhibit-bench [NAME...]` runs the benchmarks whose names hold one of the arguments, or all of them.
 
+mod embedded;
 mod excerpt;
 mod fairness;
 mod memory;
@@ -14,6 +15,8 @@ type Benchmark = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 #[rustfmt::skip]
 const BENCHMARKS: &[Benchmark] = &[
     ("excerpt", || Box::pin(excerpt::run())),
+    ("ingest", || Box::pin(embedded::ingest::run())),
+    ("million", || Box::pin(embedded::million::run())),
     ("startup", || Box::pin(startup::run())),
     ("memory", || Box::pin(memory::run())),
     ("fairness", || Box::pin(fairness::run())),

@@ -3,6 +3,7 @@
 mod connections;
 mod crate_graph;
 mod doctor;
+mod embedded;
 mod excerpt;
 mod gateway;
 mod keygen;

@@ -1,0 +1,4 @@
+//! The embedded store, fed by real producers and by captures of them.
+
+mod captures;
+mod sdk;
