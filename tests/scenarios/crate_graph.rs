@@ -18,7 +18,8 @@ async fn no_crate_links_what_it_must_not() {
     ]) {
         let mut tree = Command::new(env!("CARGO"));
         tree.args(["tree", "--offline", "--edges", "normal", "--prefix", "none", "--package", package]);
-        tree.current_dir(repository_root());
+        // With unification across the workspace, cargo prints every member's tree.
+        tree.current_dir(repository_root()).env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
         let tree = finish(tree, "").await.ok();
         let linked: Vec<_> = tree.lines().skip(1).filter_map(|line| line.split(' ').next()).collect();
         let found: Vec<_> = forbidden.iter().filter(|name| linked.contains(name)).collect();
