@@ -51,7 +51,8 @@ fn is_generated(kind: Kind, key: &[u8], value: &[u8]) -> bool {
         && value.len() >= 16
         && longest_part.len() >= 12
         && looks_random(longest_part)
-        && !(is_bare_key && !(value.iter().any(u8::is_ascii_uppercase) && value.iter().any(u8::is_ascii_lowercase)))
+        && (!is_bare_key
+            || longest_part.iter().any(u8::is_ascii_uppercase) && longest_part.iter().any(u8::is_ascii_lowercase))
 }
 
 struct Assignment<'a> {
@@ -115,7 +116,7 @@ impl<'a> Assignment<'a> {
             let in_query = matches!(byte_before(self.text, self.key.start), b'?' | b'&');
             return is_generated(self.kind, key, value)
                 || (in_query
-                    && value.len() >= 8
+                    && !value.is_empty()
                     && (self.kind == Kind::Signature || value.len() >= 20 && looks_random(value)));
         }
         let is_directory = key == b"PWD" && matches!(value, [b'/', ..] | [_, b':', b'\\' | b'/', ..]);

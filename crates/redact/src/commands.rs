@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use crate::keys::{self, Certainty};
 use crate::span::{Kind, Span};
-use crate::syntax::{byte, byte_before, is_base64, is_one_of, is_word, looks_random, run_end, run_start, starts_word};
+use crate::syntax::{byte, byte_before, is_base64, is_one_of, is_quote, is_word, looks_random, run_end, run_start};
 use crate::values;
 
 /// `--password value`; `name` is just after the dashes.
@@ -25,7 +25,8 @@ pub(crate) fn long_flag(text: &[u8], name: usize) -> Option<Span> {
         [b',', ..] if gap > end => gap + 1,
         _ => return None,
     };
-    let value = (certainty == Certainty::Always && !is_switch).then(|| argument(text, start))??;
+    let is_argument = gap == end || matches!(byte(text, start), b'"' | b'\'' | b'\\');
+    let value = (certainty == Certainty::Always && is_argument && !is_switch).then(|| argument(text, start))??;
     let is_prose = is_one_of(&text[value.clone()], "is or and to flag option argument must was requires via on");
     (!is_prose).then(|| Span::new(value, kind))
 }
@@ -63,14 +64,35 @@ pub(crate) fn scheme(text: &[u8], start: usize, kind: Kind) -> Option<Span> {
     (is_secret && !head.starts_with(b"eyJ")).then(|| Span::new(start..run_end(text, start, is_part), kind))
 }
 
-/// SQL's `PASSWORD 'value'` and `IDENTIFIED BY 'value'`.
-pub(crate) fn quoted_password(text: &[u8], keyword: usize, quote: usize) -> Option<Span> {
-    let is_sql = starts_word(text, keyword) && byte_before(text, keyword) != b'_';
-    let value = values::quoted(text, quote).filter(|value| byte(text, value.end) == b'\'' && is_sql)?;
-    (!values::is_placeholder(&text[value.clone()])).then(|| Span::new(value, Kind::Password))
+/// SQL's `IDENTIFIED BY 'value'`.
+pub(crate) fn quoted_password(text: &[u8], quote: usize) -> Option<Span> {
+    argument(text, quote).map(|value| Span::new(value, Kind::Password))
 }
 
-fn argument(text: &[u8], start: usize) -> Option<Range<usize>> {
+/// `password "value"` and `the token is value` in a sentence. Only its look tells the value from the next word.
+pub(crate) fn after_noun(text: &[u8], space: usize) -> Option<Span> {
+    let (kind, _) = keys::classify(&text[..space]).filter(|found| found.1 == Certainty::Always)?;
+    let start = space + if text[space..].starts_with(b" is ") { 4 } else { 1 };
+    let word = run_end(&text[..text.len().min(start + 4)], start, |b| b == b'\\' || is_quote(b));
+    let head = &text[word..run_end(&text[..text.len().min(word + 64)], word, |b| is_base64(b) || is_word(b))];
+    let starts_pair =
+        head.contains(&b'=') && !head.ends_with(b"=") || matches!(byte(text, word + head.len()), b':' | b'(');
+    let is_secret = match kind {
+        Kind::Password => {
+            is_quote(byte_before(text, word))
+                || (head.len() >= 6 && head.iter().any(u8::is_ascii_digit) && looks_random(head))
+        }
+        _ => head
+            .split(|&b| b == b'-' || b == b'/')
+            .any(|part| part.len() >= 16 && part.iter().any(u8::is_ascii_digit) && looks_random(part)),
+    };
+    let is_path = byte_before(text, run_start(text, space, 64, is_word)) == b'/' || head.starts_with(b"/");
+    let is_jwt = head.starts_with(b"eyJ");
+    (is_secret && !starts_pair && !is_path && !is_jwt)
+        .then(|| argument(text, start).map(|value| Span::new(value, kind)))?
+}
+
+pub(crate) fn argument(text: &[u8], start: usize) -> Option<Range<usize>> {
     let value = match values::quoted(text, start) {
         Some(string) if values::closes_string(text, string.start - 1) => return None,
         Some(string) => string,

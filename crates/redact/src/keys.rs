@@ -36,6 +36,10 @@ const ENDINGS: &[(&str, Ending)] = &[
     ("requirepass", Anywhere(Kind::Password)),
     ("pass", Word(Kind::Password)),
     ("pwd", Word(Kind::Password)),
+    ("pw", Word(Kind::Password)),
+    ("psk", Word(Kind::Key)),
+    ("creds", Word(Kind::Credential)),
+    ("bearer", Word(Kind::Token)),
     ("otp", Word(Kind::Password)),
     ("secret", Anywhere(Kind::Secret)),
     ("token", Anywhere(Kind::Token)),
@@ -52,6 +56,10 @@ const ENDINGS: &[(&str, Ending)] = &[
     ("key", Doubtful(Kind::Key)),
     ("keys", Doubtful(Kind::Key)),
     ("auth", Doubtful(Kind::Credential)),
+    ("session", Doubtful(Kind::Cookie)),
+    ("sessionid", Doubtful(Kind::Cookie)),
+    ("sid", Doubtful(Kind::Cookie)),
+    ("number", Doubtful(Kind::Card)),
     ("signature", Doubtful(Kind::Signature)),
     ("sig", Doubtful(Kind::Signature)),
     ("value", Qualifier),
@@ -127,6 +135,12 @@ fn classify_within(text: &[u8], qualifiers: u8) -> Option<(Kind, Certainty)> {
         Anywhere(kind) => Some((kind, Certainty::Always)),
         Doubtful(Kind::Key) if is_one_of(previous, SECRET_KEYS) => Some((Kind::Key, Certainty::Always)),
         Doubtful(Kind::Key) if is_one_of(previous, PLAIN_KEYS) => None,
+        Doubtful(Kind::Key)
+            if before.strip_suffix(b" ").is_some_and(|words| is_one_of(last_word(words), "api access secret")) =>
+        {
+            Some((Kind::Key, Certainty::Always))
+        }
+        Doubtful(Kind::Card) => is_one_of(previous, "card creditcard cc").then_some((Kind::Card, Certainty::Always)),
         _ if !is_own_word => None,
         Word(_) if is_one_of(previous, "proxy first second render") => None,
         Word(kind) => Some((kind, Certainty::Always)),

@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
 use crate::span::{Kind, Span};
 use crate::syntax::{is_word, looks_random, run_end, starts_word};
-use crate::{assignments, commands, emails, pem};
+use crate::{assignments, commands, emails, pem, urls};
 
 #[derive(Clone, Copy)]
 enum Rule {
@@ -23,6 +23,9 @@ enum Rule {
     LoginFlag,
     PasswordFlag,
     QuotedPassword,
+    Noun,
+    AddMask,
+    OauthCode,
     EncodedAt,
     EncodedEquals,
 }
@@ -79,8 +82,16 @@ const RULES: &[(&str, Rule)] = &[
     ("'--", Rule::LongFlag),
     (" -u ", Rule::LoginFlag),
     (" -p", Rule::PasswordFlag),
-    ("PASSWORD '", Rule::QuotedPassword),
-    ("password '", Rule::QuotedPassword),
+    ("assword ", Rule::Noun),
+    ("ASSWORD ", Rule::Noun),
+    ("oken ", Rule::Noun),
+    ("OKEN ", Rule::Noun),
+    ("ecret ", Rule::Noun),
+    ("ECRET ", Rule::Noun),
+    ("key ", Rule::Noun),
+    ("KEY ", Rule::Noun),
+    ("::add-mask::", Rule::AddMask),
+    ("code=", Rule::OauthCode),
     ("IDENTIFIED BY '", Rule::QuotedPassword),
     ("%40", Rule::EncodedAt),
     ("%3D", Rule::EncodedEquals),
@@ -111,7 +122,10 @@ pub(crate) fn find(text: &[u8], spans: &mut Vec<Span>) {
             Rule::LongFlag => commands::long_flag(text, end),
             Rule::LoginFlag => commands::login(text, end),
             Rule::PasswordFlag => commands::short_password_flag(text, end),
-            Rule::QuotedPassword => commands::quoted_password(text, start, end - 1),
+            Rule::QuotedPassword => commands::quoted_password(text, end - 1),
+            Rule::Noun => commands::after_noun(text, end - 1),
+            Rule::AddMask => commands::argument(text, end).map(|value| Span::new(value, Kind::Secret)),
+            Rule::OauthCode => urls::oauth_code(text, start, end),
             Rule::EncodedAt => emails::address(text, start, end),
             Rule::EncodedEquals => assignments::encoded(text, start..end),
             Rule::Scheme(kind) => commands::scheme(text, end, kind),
@@ -143,7 +157,8 @@ fn token(text: &[u8], start: usize, body: usize, least: usize, kind: Kind) -> Op
 fn has_random_part(text: &[u8], body: usize) -> bool {
     let head = &text[body..run_end(&text[..text.len().min(body + 96)], body, |b| is_word(b) || b == b'.')];
     head.split(|b| !b.is_ascii_alphanumeric()).any(|part| part.len() >= 12 && (looks_random(part) || part.len() >= 24))
-        || (head.starts_with(b"b-") || head.starts_with(b"p-")) && head.iter().any(u8::is_ascii_digit)
+        || [&b"b-"[..], b"p-", b"ant-", b"proj-"].iter().any(|variety| head.starts_with(variety))
+            && head.iter().any(u8::is_ascii_digit)
 }
 
 fn aws_key_id(text: &[u8], start: usize) -> Option<Span> {

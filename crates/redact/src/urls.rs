@@ -1,8 +1,8 @@
-//! Passwords and tokens in the authority of a URL.
+//! Passwords and tokens in URLs.
 
 use crate::span::{Kind, Span};
-use crate::syntax::{byte, looks_random, run_end};
-use crate::values::is_placeholder;
+use crate::syntax::{byte, byte_before, looks_random, run_end};
+use crate::values::{is_placeholder, word_end};
 
 /// `start` is just after `://`.
 pub(crate) fn credentials(text: &[u8], start: usize) -> Option<Span> {
@@ -34,4 +34,11 @@ pub(crate) fn credentials(text: &[u8], start: usize) -> Option<Span> {
         return Some(Span::new(start..end, Kind::Token));
     }
     (!is_placeholder(&text[password..end])).then(|| Span::new(password..end, Kind::Password))
+}
+
+/// The `code` that an OAuth server sends to a callback. `key` and `value` are where those parts start.
+pub(crate) fn oauth_code(text: &[u8], key: usize, value: usize) -> Option<Span> {
+    let head = &text[value..word_end(&text[..text.len().min(value + 32)], value)];
+    let is_code = matches!(byte_before(text, key), b'?' | b'&') && head.len() >= 16 && looks_random(head);
+    is_code.then(|| Span::new(value..word_end(text, value), Kind::Token))
 }

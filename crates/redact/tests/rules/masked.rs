@@ -79,6 +79,17 @@ fn json_values_that_are_not_strings_become_strings() {
 }
 
 #[test]
+fn sentences() {
+    check(&[
+        r#"login with password "«password|swordfish»" failed"#,
+        "machine git login bob password «password|hunter2»",
+        "the token is «token|abc123def456ghi789», it says",
+        "ENV API_KEY «key|abcdef1234567890abcdef»",
+        "Error: invalid API key: «key|abc123xyz»",
+    ]);
+}
+
+#[test]
 fn yaml() {
     check(&[
         "db:\n  password: «password|correct horse battery»\n  port: 5432",
@@ -99,6 +110,7 @@ fn headers_and_cookies() {
         "Cookie: «cookie|sid=abc; theme=dark»",
         "map[Accept:[*/*] Authorization:«credential|[Bearer abc]» Host:[a]]",
         "sent Bearer «token|abcd1234efgh» upstream",
+        "loaded sessionid=«cookie|abcdef1234567890abcd»",
         "/cart;jsessionid=«cookie|0A1B2C»",
     ]);
 }
@@ -112,8 +124,9 @@ fn urls() {
         "https://«token|0123456789abcdef0123456789abcdef»@git.example.com/a.git",
         "app:«password|s3cret»@tcp(db:3306)/shop",
         "GET /a?access_token=«token|abc»&page=2",
-        "https://b.example.com/o?X-Amz-Expires=60&X-Amz-Signature=«signature|0a1b2c3d4e5f»&x=1",
+        "https://b.example.com/o?X-Amz-Expires=60&X-Amz-Signature=«signature|0a1b»&x=1",
         "https://b.example.com/o?sv=2024&sig=«signature|abc%2Bdef%3D»",
+        "/callback?code=«token|4/0AbCdEf1234567890»&state=x",
         "/maps?key=«key|0123456789abcdef0123456789»",
         "/login?next=%2Fa%3Ftoken%3D«token|abc»%26page%3D2",
         "https://hooks.slack.com/services/«token|T000/B000/abcdefghijklmnop»",
@@ -129,6 +142,8 @@ fn command_lines() {
         "curl -s -u bob:«password|abc» https://example.com",
         "mysql -u root -p«password|abc» shop",
         "docker login -u bob -p «password|abc» registry",
+        "::add-mask::«secret|abc»",
+        "CREATE USER app IDENTIFIED BY '«password|abc»';",
         "CREATE ROLE app PASSWORD '«password|abc»';",
     ]);
 }
@@ -175,6 +190,7 @@ fn personal_data() {
         "https://example.com/users/«email|bob@example.com»/cart",
         "card «card|4111111111111111» declined",
         "paid 12 «card|5555 5555 5555 4444» 12/29, «card|3782-822463-10005».",
+        "card_number=«card|1234» cvv=«card|123»",
         "card_id=«card|4111111111111111»",
     ]);
 }

@@ -19,6 +19,7 @@ fn ids_hashes_addresses_and_times() {
         "dial tcp 10.0.3.7:5432, [2001:db8::1]:443, http://[::1]:80/a@b",
         "at 1767225600000 1767225600000000 1767225600000000004 20260827140000",
         "order 4111111111111112, ratio 0.4111111111111111, run-4111111111111111",
+        "key: lint-X64-Linux-4ca97bc4dfaa77",
         "request 41111111-1111-1111-8111-111111111111",
         "key=9f86d081884c7d659a2feaa0c55ad015 cache_key=a1B2c3D4e5F6g7H8i9",
     ]);
@@ -33,6 +34,7 @@ fn error_messages() {
         "cannot read password: permission denied",
         "SyntaxError: Unexpected token: punc",
         "password authentication failed for user \"app\"",
+        "missing token trace_id=4bf92f3577b34da6a3ce929d0e0e4736, wrong password user=bob123",
         "TokenExpiredError: jwt expired",
         "missing Bearer authentication, Basic authentication is off",
         "the --token flag is required; try --password-stdin",
