@@ -2,9 +2,14 @@
 //!
 //! Start a server with [`Process::listening`](crate::Process::listening).
 
+use std::fs::File;
+use std::io::read_to_string;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use flate2::read::MultiGzDecoder;
+use serde_json::Value;
 
 use crate::repository_root;
 
@@ -36,4 +41,34 @@ pub fn data(path: &str) -> PathBuf {
     let path = root.join(path);
     assert!(path.exists(), "{} is missing; set EXHIBIT_DATA to the folder of data sets", path.display());
     path
+}
+
+/// A gzipped or plain file of OTLP JSON requests, read without the product's own decoder.
+pub struct OtlpFile {
+    pub requests: Vec<Value>,
+}
+
+impl OtlpFile {
+    pub fn read(path: &Path) -> Self {
+        let file = File::open(path).unwrap();
+        let gzipped = path.extension().is_some_and(|extension| extension == "gz");
+        let text = if gzipped { read_to_string(MultiGzDecoder::new(file)) } else { read_to_string(file) }.unwrap();
+        Self { requests: serde_json::Deserializer::from_str(&text).into_iter().map(Result::unwrap).collect() }
+    }
+
+    /// Its spans, log records and metrics, each with its service.
+    pub fn records(&self) -> Vec<(String, Value)> {
+        fn list<'a>(value: &'a Value, keys: &'static [&str]) -> impl Iterator<Item = &'a Value> {
+            keys.iter().filter_map(|key| value[key].as_array()).flatten()
+        }
+        let resources = &["resourceSpans", "resourceLogs", "resourceMetrics"];
+        let mut found = Vec::new();
+        for group in self.requests.iter().flat_map(|request| list(request, resources)) {
+            let name = list(&group["resource"], &["attributes"]).find(|pair| pair["key"] == "service.name").unwrap();
+            let scopes = list(group, &["scopeSpans", "scopeLogs", "scopeMetrics"]);
+            let records = scopes.flat_map(|scope| list(scope, &["spans", "logRecords", "metrics"]));
+            found.extend(records.map(|record| (name["value"]["stringValue"].as_str().unwrap().into(), record.clone())));
+        }
+        found
+    }
 }
