@@ -28,5 +28,5 @@ mod values;
 mod worker;
 
 pub use admission::Role;
-pub use evidence::data_schemas;
+pub use evidence::{Approval, data_schemas};
 pub use worker::{StartError, Worker};

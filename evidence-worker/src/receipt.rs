@@ -44,7 +44,7 @@ fn entry(call: &Call, data: &[u8]) -> Entry {
     let answer = Answer {
         tool: &call.question.tool,
         source_surface: &notes.source_surface(),
-        plan: &call.question.encode_to_vec(),
+        plan: &crate::evidence::without_approval(&call.question).encode_to_vec(),
         data,
         complete: notes.is_complete(),
         latest_data_at: notes.latest_data_at,

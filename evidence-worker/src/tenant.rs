@@ -2,8 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use exhibit_ci::Repository;
 use exhibit_proto::{Code, Failure};
 use exhibit_redact::Redactor;
+use indexmap::IndexMap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::sources::{Embedded, Sources};
@@ -15,6 +17,7 @@ pub struct Tenant {
     pub config: Arc<exhibit_config::Tenant>,
     pub redactor: Redactor,
     pub sources: Sources,
+    pub repositories: IndexMap<String, Repository>,
     slots: Semaphore,
 }
 
@@ -25,6 +28,9 @@ impl Tenant {
             name: name.to_owned(),
             config: Arc::clone(config),
             redactor: Redactor::new(&config.redact.patterns)?,
+            repositories: (config.repositories.iter())
+                .map(|(name, settings)| (name.clone(), Repository::new(name, settings)))
+                .collect(),
             sources: Sources::connect(config, Embedded::of(name, whole)?).await?,
             slots: Semaphore::new(config.limits.concurrency as usize),
         }))

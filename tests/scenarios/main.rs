@@ -1,5 +1,6 @@
 //! End-to-end tests that need no service, no network and no outside data.
 
+mod ci;
 mod connections;
 mod crate_graph;
 mod doctor;

@@ -75,6 +75,12 @@ pub struct Totals {
 }
 
 impl Change {
+    /// From a commit to itself.
+    pub fn empty(sha: Option<String>) -> Self {
+        let totals = Totals { commits: Some(0), ..Totals::default() };
+        Self { base_sha: sha.clone(), head_sha: sha, totals, ..Self::default() }.totalled()
+    }
+
     /// Fills the totals that the provider did not state, if every file is here.
     pub(crate) fn totalled(mut self) -> Self {
         if !self.cut {

@@ -135,7 +135,7 @@ impl Repository {
                 scm.commit(revision, requests).await
             }
             Selector::Range { base, head } => {
-                // The diff starts at the merge base, which is in the history of `head`, so `base` reveals nothing.
+                self.allowlist.revision(base, scm, requests).await?;
                 self.allowlist.revision(head, scm, requests).await?;
                 scm.range(base, head, requests).await
             }

@@ -6,32 +6,38 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::Error;
 
 /// Every HTTP request counts, including a redirect's second hop and the exchange of an App's token.
+#[derive(Clone, Debug)]
+pub struct Requests(Arc<Count>);
+
 #[derive(Debug)]
-pub struct Requests {
+struct Count {
     limit: u32,
-    used: Arc<AtomicU32>,
+    used: AtomicU32,
+    whole: Option<Requests>,
 }
 
 impl Requests {
     pub fn new(limit: u32) -> Self {
-        Self { limit, used: Arc::default() }
+        Self(Arc::new(Count { limit, used: AtomicU32::new(0), whole: None }))
     }
 
-    /// The same count, for work that must leave `reserve` requests to something more important.
+    /// A part of this budget, for work that must leave `reserve` requests to something more important.
     pub fn keeping(&self, reserve: u32) -> Self {
-        Self { limit: self.limit.saturating_sub(reserve), used: Arc::clone(&self.used) }
+        let limit = self.left().saturating_sub(reserve);
+        Self(Arc::new(Count { limit, used: AtomicU32::new(0), whole: Some(self.clone()) }))
     }
 
     pub fn used(&self) -> u32 {
-        self.used.load(Relaxed)
+        self.0.used.load(Relaxed)
     }
 
     pub fn left(&self) -> u32 {
-        self.limit.saturating_sub(self.used())
+        (self.0.limit - self.used()).min(self.0.whole.as_ref().map_or(u32::MAX, Self::left))
     }
 
     pub(crate) fn spend(&self) -> Result<(), Error> {
-        let one_more = |used| (used < self.limit).then_some(used + 1);
-        self.used.fetch_update(Relaxed, Relaxed, one_more).map(drop).map_err(|_| Error::RequestsSpent)
+        let one_more = |used| (used < self.0.limit).then_some(used + 1);
+        self.0.used.fetch_update(Relaxed, Relaxed, one_more).map_err(|_| Error::RequestsSpent)?;
+        self.0.whole.as_ref().map_or(Ok(()), Self::spend)
     }
 }

@@ -84,6 +84,10 @@ impl Job {
         self.conclusion.as_ref().is_some_and(Conclusion::is_red)
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.conclusion == Some(Conclusion::Cancelled)
+    }
+
     pub fn failed_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| step.conclusion.as_ref().is_some_and(Conclusion::is_red))
     }

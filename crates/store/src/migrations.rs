@@ -14,6 +14,7 @@ macro_rules! files {
 #[rustfmt::skip]
 const MIGRATIONS: &[(&str, &str)] = files![
     "trail",
+    "reruns",
 ];
 
 const APPLIED: &str = "SELECT name FROM migrations";

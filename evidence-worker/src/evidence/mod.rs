@@ -2,6 +2,7 @@
 
 mod aggregate_logs;
 mod aggregate_spans;
+mod ci;
 mod compare_windows;
 mod error_log_summary;
 mod gen_ai_reliability;
@@ -19,6 +20,7 @@ mod service_red;
 mod span_census;
 mod trail;
 
+pub use ci::{Approval, without_approval};
 pub use kind::{Evidence, Rules};
 
 kind::plan_kinds! {
@@ -39,6 +41,14 @@ kind::plan_kinds! {
     Neighborhood => ["get_service_graph_neighborhood"],
     GenAiReliability => ["get_genai_reliability", "get_service_genai_reliability"],
     CompareWindows => ["compare_windows"],
+
+    ListCiRuns => ["list_ci_runs"],
+    GetCiRun => ["get_ci_run"],
+    GetCiLog => ["get_ci_log"],
+    GetScmChange => ["get_scm_change"],
+    AnalyzeCiFailure => ["analyze_ci_failure"],
+    CorrelateCiTelemetry => ["correlate_ci_telemetry"],
+    RerunFailedJobs => ["rerun_failed_jobs"],
 
     TrailSummary => ["get_summary"],
     CheckFreshness => ["check_freshness"],

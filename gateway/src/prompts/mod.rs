@@ -1,5 +1,6 @@
 //! The prompts: a file each, and a line in [`PROMPTS`].
 
+mod explain_ci_failure;
 mod governance_check;
 mod investigate_service;
 
@@ -10,5 +11,6 @@ use crate::catalogue::{PromptEntry, prompt};
 #[rustfmt::skip]
 pub(crate) static PROMPTS: LazyLock<Vec<PromptEntry>> = LazyLock::new(|| vec![
     prompt::<investigate_service::InvestigateService>(),
+    prompt::<explain_ci_failure::ExplainCiFailure>(),
     prompt::<governance_check::GovernanceCheck>(),
 ]);

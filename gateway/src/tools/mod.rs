@@ -2,11 +2,16 @@
 
 mod aggregate_logs;
 mod aggregate_spans;
+mod analyze_ci_failure;
 mod check_freshness;
 mod check_provenance;
 mod compare_windows;
+mod correlate_ci_telemetry;
+mod get_ci_log;
+mod get_ci_run;
 mod get_genai_reliability;
 mod get_readiness;
+mod get_scm_change;
 mod get_service_error_log_summary;
 mod get_service_genai_reliability;
 mod get_service_graph;
@@ -15,11 +20,13 @@ mod get_service_red_metrics;
 mod get_service_spans;
 mod get_summary;
 mod get_trace;
+mod list_ci_runs;
 mod list_metrics;
 mod list_services;
 mod list_violations;
 mod query_logs;
 mod query_metrics;
+mod rerun_failed_jobs;
 mod search_traces;
 mod verify_chain;
 
@@ -65,6 +72,13 @@ pub(crate) fn all() -> Vec<Entry> {
         // operations
 
         // ci
+        entry::<list_ci_runs::ListCiRuns>(),
+        entry::<get_ci_run::GetCiRun>(),
+        entry::<get_ci_log::GetCiLog>(),
+        entry::<get_scm_change::GetScmChange>(),
+        entry::<analyze_ci_failure::AnalyzeCiFailure>(),
+        entry::<correlate_ci_telemetry::CorrelateCiTelemetry>(),
+        entry::<rerun_failed_jobs::RerunFailedJobs>(),
 
         // trail
         entry::<get_summary::GetSummary>(),

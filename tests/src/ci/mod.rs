@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::task::JoinSet;
 
 pub use self::exchange::Seen;
 pub use self::history::{Commit, File, Job, Run, State, sha};
@@ -25,8 +24,9 @@ pub const TOKEN: &str = "fake-ci-read-token";
 pub const WRITE_TOKEN: &str = "fake-ci-write-token";
 const JENKINS_USER: &str = "exhibit";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Provider {
+    #[default]
     GitHub,
     Jenkins,
     Bitbucket,
@@ -55,6 +55,7 @@ pub enum Fault {
     Delay(Duration),
 }
 
+#[derive(Default)]
 struct World {
     provider: Provider,
     url: String,
@@ -72,7 +73,7 @@ struct World {
 /// A running fake. It stops when dropped.
 pub struct FakeCi {
     world: Arc<Mutex<World>>,
-    _servers: JoinSet<()>,
+    _servers: [crate::FakeServer; 2],
 }
 
 impl FakeCi {

@@ -6,41 +6,23 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
 use super::exchange::{Request, Seen};
 use super::{FakeCi, Fault, Provider, World, bitbucket, github, jenkins};
+use crate::FakeServer;
 
 type Shared = Arc<Mutex<World>>;
 
 pub(super) async fn start(provider: Provider) -> FakeCi {
-    let bind = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (api_listener, storage_listener) = (bind().await, bind().await);
-    let world = Arc::new(Mutex::new(World {
-        provider,
-        url: format!("http://{}{}", api_listener.local_addr().unwrap(), provider.prefix()),
-        storage_url: format!("http://{}", storage_listener.local_addr().unwrap()),
-        repositories: Default::default(),
-        revision: 0,
-        faults: Vec::new(),
-        seen: Vec::new(),
-        logs: Vec::new(),
-        app: Default::default(),
-    }));
-    let mut servers = JoinSet::new();
-    for (listener, routes) in
-        [(api_listener, Router::new().fallback(api)), (storage_listener, Router::new().fallback(storage))]
-    {
-        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default());
-        let serve = axum::serve(listener, routes.with_state(world.clone()));
-        servers.spawn(async { serve.await.unwrap() });
-    }
-    FakeCi { world, _servers: servers }
+    let world = Arc::new(Mutex::new(World { provider, ..World::default() }));
+    let api = FakeServer::start(Router::new().fallback(api).with_state(world.clone())).await;
+    let storage = FakeServer::start(Router::new().fallback(storage).with_state(world.clone())).await;
+    world.lock().url = format!("{}{}", api.url, provider.prefix());
+    world.lock().storage_url = storage.url.clone();
+    FakeCi { world, _servers: [api, storage] }
 }
 
 async fn api(State(world): State<Shared>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {

@@ -1,6 +1,7 @@
 //! A command is one file with a documented `Args` that has `async fn run(self) -> anyhow::Result<()>`, or
 //! `Result<ExitCode>`, and one entry in the list below.
 
+mod approve;
 mod call;
 mod completions;
 mod doctor;
@@ -41,6 +42,7 @@ commands! {
     Ingest => ingest,
     Excerpt => excerpt,
     Doctor => doctor,
+    Approve => approve,
     Trail => trail,
     Keygen => keygen,
     Completions => completions,

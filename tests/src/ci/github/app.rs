@@ -11,7 +11,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde_json::{Value, json};
 
 use super::error;
-use super::objects::{time, user, with_urls};
+use super::objects::{time, with_urls};
 use crate::ci::exchange::{Request, json};
 use crate::ci::{TOKEN, WRITE_TOKEN};
 
@@ -56,14 +56,14 @@ impl AppState {
         })
     }
 
-    pub fn installation(&self, api: &str, owner: &str, request: &Request) -> Response {
+    pub fn installation(&self, api: &str, request: &Request) -> Response {
         if !self.is_the_app(request) {
             return error(401, "A JSON web token could not be decoded");
         }
         let now = time(Timestamp::now());
         let body = json!({
             "id": 1, "app_id": 1, "app_slug": "exhibit", "target_id": 1, "target_type": "Organization",
-            "account": user(api, owner), "single_file_name": null, "repository_selection": "all", "events": [],
+            "account": null, "single_file_name": null, "repository_selection": "all", "events": [],
             "permissions": {"actions": "write", "contents": "read", "pull_requests": "read", "metadata": "read"},
             "created_at": now, "updated_at": now, "suspended_by": null, "suspended_at": null,
         });

@@ -23,7 +23,7 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Response {
     let path = request.path();
     let (repository, rest) = match &path[..] {
         ["app", "installations", _, "access_tokens"] => return world.app.grant(request),
-        ["repos", owner, _, "installation"] => return world.app.installation(&world.url, owner, request),
+        ["repos", _, _, "installation"] => return world.app.installation(&world.url, request),
         ["repos", owner, name, rest @ ..] => (format!("{owner}/{name}"), rest),
         _ => return not_found(),
     };

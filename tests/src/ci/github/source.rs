@@ -79,7 +79,8 @@ fn file(url: &str, file: &File) -> Value {
     let (additions, deletions) = (file.count('+'), file.count('-'));
     let mut body = json!({"sha": "0".repeat(40), "filename": file.path, "status": "modified", "additions": additions,
         "deletions": deletions, "changes": additions + deletions});
-    if let Some(patch) = &file.patch {
+    // GitHub leaves out the patch of a huge file.
+    if let Some(patch) = file.patch.as_ref().filter(|patch| patch.len() < 1 << 20) {
         body["patch"] = json!(patch);
     }
     if let Some(old) = &file.renamed_from {

@@ -1,0 +1,85 @@
+//! The hunks of a patch, redacted line by line.
+
+use exhibit_redact::{LineState, Redacted, Redactor};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+const LINE_BYTES: usize = 1000;
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Hunk {
+    /// Such as `@@ -14,6 +14,7 @@ fn total()`.
+    header: Redacted,
+    /// Each starts with `+`, `-` or a space.
+    #[schemars(with = "Vec<String>")]
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone)]
+pub struct Line {
+    sign: char,
+    text: Redacted,
+}
+
+impl Serialize for Line {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{}{}", self.sign, self.text))
+    }
+}
+
+impl Hunk {
+    pub fn first_lines(&self, count: usize) -> Self {
+        Self { header: self.header.clone(), lines: self.lines.iter().take(count).cloned().collect() }
+    }
+}
+
+/// What is left of the caps on a whole change.
+pub struct Room {
+    pub hunks: usize,
+    pub lines: usize,
+}
+
+/// The hunks that there is room for, and whether any of the patch was left out.
+pub fn read(patch: &str, room: &mut Room, redactor: &Redactor) -> (Vec<Hunk>, bool) {
+    let (mut hunks, mut cut) = (Vec::<Hunk>::new(), false);
+    // A diff interleaves two texts, and a secret of many lines may be open in either.
+    let (mut old, mut new) = (LineState::default(), LineState::default());
+    for line in patch.lines() {
+        let is_header = line.starts_with("@@");
+        if room.lines == 0 || is_header && room.hunks == 0 {
+            return (hunks, true);
+        }
+        if is_header {
+            // Git ends a header with an enclosing line, which may be the key of a secret block.
+            let enclosing = line.splitn(3, "@@").nth(2).unwrap_or_default().trim_start();
+            if !enclosing.is_empty() {
+                [&mut old, &mut new].into_iter().for_each(|state| state.skip(enclosing.as_bytes()));
+            }
+            hunks.push(Hunk { header: redactor.text(line).cut(LINE_BYTES), lines: Vec::new() });
+            room.hunks -= 1;
+            continue;
+        }
+        let Some(hunk) = hunks.last_mut() else { continue };
+        let (sign, text) = match line.split_at_checked(1) {
+            Some(("+", text)) => ('+', redactor.line(&mut new, text)),
+            Some(("-", text)) => ('-', redactor.line(&mut old, text)),
+            Some(("\\", text)) => ('\\', redactor.text(text)),
+            _ => (' ', context(line.strip_prefix(' ').unwrap_or(line), &mut old, &mut new, redactor)),
+        };
+        cut |= text.len() > LINE_BYTES;
+        hunk.lines.push(Line { sign, text: text.cut(LINE_BYTES) });
+        room.lines -= 1;
+    }
+    (hunks, cut)
+}
+
+fn context(text: &str, old: &mut LineState, new: &mut LineState, redactor: &Redactor) -> Redacted {
+    if old == new {
+        let shown = redactor.line(new, text);
+        *old = *new;
+        return shown;
+    }
+    let as_old = redactor.line(old, text);
+    let as_new = redactor.line(new, text);
+    if as_old == redactor.text(text) { as_new } else { as_old }
+}

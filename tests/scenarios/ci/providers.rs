@@ -1,0 +1,108 @@
+//! What is particular to one provider, and how providers fail.
+
+use std::time::Duration;
+
+use exhibit_tests::ci::{Commit, Fault, sha};
+
+use super::*;
+
+#[tokio::test]
+async fn a_rate_limit_is_not_a_permission_error_and_is_waited_out() {
+    for provider in Provider::ALL {
+        let shop = Shop::on(provider).await;
+        shop.fake.fail("", Fault::RateLimit(Duration::from_secs(120)));
+        for _ in 0..3 {
+            let error = shop.error("list_ci_runs", json!({})).await;
+            assert_eq!((&*error.code, error.retryable), ("rate_limited", true));
+            assert!((100..=120).contains(&error.retry_after_seconds.unwrap()), "{error:?}");
+        }
+        assert_eq!(shop.fake.take_requests().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn other_refusals_name_their_cause() {
+    let shop = Shop::on(Provider::GitHub).await;
+    for (status, reason, retryable) in [
+        (403, "unauthorized", false),
+        (401, "unauthorized", false),
+        (404, "not_found", false),
+        (301, "moved", false),
+        (503, "unavailable", true),
+        (200, "malformed_reply", false),
+    ] {
+        shop.fake.fail("", Fault::Status(status));
+        let error = shop.error("list_ci_runs", json!({})).await;
+        assert_eq!((&*error.code, &*error.reason, error.retryable), ("provider_failed", reason, retryable));
+        shop.fake.heal();
+    }
+}
+
+#[tokio::test]
+async fn a_github_app_gets_one_narrow_token_for_each_purpose() {
+    let (fake, folder) = (FakeCi::start(Provider::GitHub).await, folder());
+    folder.write("app.pem", fake.install_app("4711"));
+    let ci = json!({"type": "github", "url": fake.url() + "/", "app": {"id": "4711", "key_file": "app.pem"}});
+    let shop = Shop::with(fake, folder, json!({"ci": ci})).await;
+    shop.fake.commit(SHOP, "main", Commit::new(1, "Start", []));
+    let run_id = shop.put(failed_run(1, TEST_FAILURE));
+    for _ in 0..2 {
+        shop.whole("analyze_ci_failure", json!({"run_id": run_id})).await;
+    }
+    let asked = |permissions| json!({"repositories": ["shop"], "permissions": permissions});
+    let source = json!({"contents": "read", "pull_requests": "read", "metadata": "read"});
+    assert_eq!(shop.fake.token_requests(), [asked(json!({"actions": "read", "metadata": "read"})), asked(source)]);
+
+    // A token that GitHub has revoked is replaced at the next call.
+    shop.fake.fail("/actions/", Fault::Status(401));
+    assert_eq!(shop.error("list_ci_runs", json!({})).await.reason, "unauthorized");
+    shop.fake.heal();
+    shop.whole("list_ci_runs", json!({})).await;
+    assert_eq!(shop.fake.token_requests().len(), 3);
+}
+
+#[tokio::test]
+async fn jenkins_reads_folders_spaces_branches_with_slashes_and_unstable_builds() {
+    for workflows in [json!("*"), json!(["team a/*"]), json!(["team a/web/the shop", "team a/Nightly build"])] {
+        let shop = Shop::with(FakeCi::start(Provider::Jenkins).await, folder(), json!({"workflows": workflows})).await;
+        let unstable =
+            Run::new(7, State::Ended("UNSTABLE")).job(Job::new("Test", State::Ended("UNSTABLE"), TEST_FAILURE));
+        shop.put(unstable.workflow("team a/web/the shop").branch("feature/x"));
+        shop.put(Run { branch: None, ..failed_run(7, "oops\n").workflow("team a/Nightly build").minutes_ago(5) });
+
+        let runs = &shop.whole("list_ci_runs", json!({})).await["runs"];
+        let ids = column(runs, "run_id");
+        assert_eq!(ids, ["team a/web/the shop/feature%2Fx#7", "team a/Nightly build#7"]);
+        assert_eq!(column(runs, "workflow"), ["team a/web/the shop", "team a/Nightly build"]);
+        assert_eq!(column(runs, "branch"), ["feature/x", "main"]);
+        assert_eq!(column(runs, "conclusion"), ["unstable", "failure"]);
+        assert_eq!(column(runs, "sha"), [sha(7), sha(7)]);
+        for (index, id) in ids.iter().enumerate() {
+            assert_eq!(shop.whole("get_ci_run", json!({"run_id": id})).await["run"], runs[index]);
+        }
+        let run = shop.whole("get_ci_run", json!({"run_id": ids[0]})).await;
+        assert_eq!(column(&run["jobs"][0]["failed_steps"], "name"), ["Test"]);
+        let log = shop.whole("get_ci_log", json!({"run_id": ids[0], "job_id": run["jobs"][0]["job_id"]})).await;
+        assert_eq!(log["total_lines"], 5);
+        assert_eq!(shop.error("get_scm_change", json!({"ref": "main"})).await.reason, "not_configured");
+    }
+}
+
+#[tokio::test]
+async fn a_jenkins_folder_on_the_allowlist_does_not_open_the_jobs_in_it() {
+    let shop = Shop::with(FakeCi::start(Provider::Jenkins).await, folder(), json!({"workflows": ["team"]})).await;
+    let run_id = shop.put(Run { branch: None, ..failed_run(1, "").workflow("team/payroll") });
+    assert_eq!(shop.error("get_ci_run", json!({"run_id": run_id})).await.code, "policy_denied");
+}
+
+#[tokio::test]
+async fn bitbucket_takes_uuids_without_braces_and_short_hashes() {
+    let shop = Shop::on(Provider::Bitbucket).await;
+    shop.fake.commit(SHOP, "main", Commit::new(1, "Start", [exhibit_tests::ci::File::binary("logo.png")]));
+    let run = failed_run(1, TEST_FAILURE).workflow("pull-requests:**").branch("feature/x");
+    let [job_id, run_id] = [shop.fake.job_id(&run, 0), shop.put(run)].map(|id| id.replace(['{', '}'], ""));
+    assert_eq!(shop.whole("get_ci_log", json!({"run_id": run_id, "job_id": job_id})).await["total_lines"], 5);
+    let data = shop.whole("analyze_ci_failure", json!({"run_id": run_id})).await;
+    assert_eq!((&data["run"]["sha"], &data["run"]["branch"]), (&json!(sha(1)[..12]), &json!("feature/x")));
+    assert_eq!(column(&data["changes"]["files"], "path"), ["logo.png"]);
+}
