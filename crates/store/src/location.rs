@@ -23,8 +23,8 @@ const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '3s'; 
 pub enum Location {
     /// Our SQLite file, created if it is missing.
     Sqlite(PathBuf),
-    /// Another program's SQLite file, which is neither written nor migrated.
-    ForeignSqlite(PathBuf),
+    /// A SQLite file that is neither written nor migrated: another program's, or an auditor's copy.
+    ReadOnlySqlite(PathBuf),
     /// A PostgreSQL URL. Each new connection reads it, so a password can rotate.
     Postgres(Secret),
 }
@@ -41,7 +41,10 @@ impl Location {
                 let options = sqlite(path).journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
                 Ok(Connection::Sqlite(options.pragma("secure_delete", "ON").connect().await?))
             }
-            Self::ForeignSqlite(path) => Ok(Connection::Sqlite(sqlite(path).read_only(true).connect().await?)),
+            Self::ReadOnlySqlite(path) => {
+                let path = path.canonicalize().map_err(|error| Error::Open(format!("{}: {error}", path.display())))?;
+                Ok(Connection::Sqlite(sqlite(&path).read_only(true).immutable(is_at_rest(&path)).connect().await?))
+            }
             Self::Postgres(url) => {
                 let url = url.get().map_err(|error| Error::Open(error.to_string()))?;
                 let url = url.expose();
@@ -64,6 +67,15 @@ fn sqlite(path: &Path) -> SqliteConnectOptions {
         .busy_timeout(Duration::from_millis(3))
         .row_buffer_size(2048)
         .disable_statement_logging()
+}
+
+/// Without a journal beside it a file is whole, and can be read in a folder where SQLite may not create one.
+fn is_at_rest(path: &Path) -> bool {
+    ["-wal", "-journal"].into_iter().all(|suffix| {
+        let mut journal = path.as_os_str().to_owned();
+        journal.push(suffix);
+        !Path::new(&journal).exists()
+    })
 }
 
 /// Never opens a file that exists: closing it would drop this process's SQLite locks.

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -21,14 +22,23 @@ pub struct Store {
 
 impl Store {
     pub fn new(location: Location) -> Self {
-        let migrated = AtomicBool::new(matches!(location, Location::ForeignSqlite(_)));
+        let migrated = AtomicBool::new(matches!(location, Location::ReadOnlySqlite(_)));
         Self { pool: Arc::new(Pool::new(location)), migrated: Arc::new(migrated) }
     }
 
     /// The configured database: PostgreSQL, or `exhibit.db` in the data folder.
     pub fn open(config: &Config) -> Self {
+        Self::configured(config, Location::Sqlite)
+    }
+
+    /// As [`Store::open`], but a SQLite file is only read, so it may lie on read-only storage.
+    pub fn open_copy(config: &Config) -> Self {
+        Self::configured(config, Location::ReadOnlySqlite)
+    }
+
+    fn configured(config: &Config, sqlite: fn(PathBuf) -> Location) -> Self {
         Self::new(match &config.database {
-            None => Location::Sqlite(config.data_dir.join("exhibit.db")),
+            None => sqlite(config.data_dir.join("exhibit.db")),
             Some(database) => Location::Postgres(Secret::new(&database.url_file)),
         })
     }

@@ -30,6 +30,6 @@ async fn a_foreign_file_cannot_be_written() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("theirs.db");
     Store::new(Location::Sqlite(path.clone())).check().await.unwrap();
-    let foreign = Store::new(Location::ForeignSqlite(path));
+    let foreign = Store::new(Location::ReadOnlySqlite(path));
     assert!(foreign.execute("DELETE FROM migrations WHERE name = $1", args!["trail"]).await.is_err());
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crate::files::{blocking, create_whole};
+use crate::metrics::METRICS;
 use crate::{Checkpoint, Error, Log};
 
 const SPACING: Duration = Duration::from_secs(2);
@@ -31,6 +32,7 @@ impl Log {
             tokio::time::sleep(SPACING).await;
             log.anchor_scheduled.store(false, SeqCst);
             if let Err(error) = log.anchor().await {
+                METRICS.checkpoint_failures.inc();
                 tracing::error!(tenant = log.tenant, %error, "cannot copy the trail's checkpoint to checkpoint_dir");
             }
         });
@@ -58,6 +60,7 @@ impl Log {
                 // Another worker may be first, and write-once storage refuses. Neither matters.
                 Ok(()) => _ = tokio::fs::remove_file(&anchor.path).await,
                 Err(error) => {
+                    METRICS.checkpoint_failures.inc();
                     tracing::error!(tenant = self.tenant, file = %anchor.path.display(), %error, "the trail contradicts a checkpoint")
                 }
             }

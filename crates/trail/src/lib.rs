@@ -25,6 +25,7 @@ mod keyring;
 mod keys;
 mod labels;
 mod merkle;
+mod metrics;
 mod proof;
 mod provena;
 mod queue;

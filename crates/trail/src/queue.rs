@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
 
 use crate::append::Outcome;
+use crate::metrics::METRICS;
 use crate::{Batch, Entry, Error, Log, Receipt};
 
 /// A commit takes no further batch once it has this many records, so the head is never locked for long.
@@ -46,7 +47,11 @@ impl Log {
     async fn drain(self) {
         while let Some((batches, replies)) = self.next_commit() {
             let (started, busy) = (Instant::now(), replies.len() >= BUSY_CALLERS);
-            let outcomes = self.commit(batches).await.unwrap_or_else(|error| {
+            let records = batches.iter().map(|batch| batch.entries.len() as u64).sum();
+            let committed = self.commit(batches).await.inspect(|_| _ = METRICS.records.inc_by(records));
+            let labels = [("outcome", if committed.is_ok() { "ok" } else { "failed" })];
+            METRICS.commits.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
+            let outcomes = committed.unwrap_or_else(|error| {
                 let error = Arc::new(error);
                 replies.iter().map(|_| Err(Error::Shared(error.clone()))).collect()
             });

@@ -37,7 +37,7 @@ pub(super) struct Row {
 impl File {
     pub(super) async fn open(path: &Path) -> Result<Self, Error> {
         path.metadata().map_err(Error::file(path))?;
-        let store = Store::new(Location::ForeignSqlite(path.to_owned()));
+        let store = Store::new(Location::ReadOnlySqlite(path.to_owned()));
         let unreadable = |cause: String| {
             Error::Invalid(format!("{} cannot be read as a Provena database: {cause}.", path.display()))
         };

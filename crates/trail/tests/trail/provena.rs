@@ -18,6 +18,7 @@ async fn import(trail: &Fixture, name: &str, key: Option<&str>) -> Result<Import
     std::fs::copy(sample(name), &copy).unwrap();
     let imported = trail.log.import_provena(&caller(), &copy, key.map(str::as_bytes)).await;
     assert!(std::fs::read(copy).unwrap() == std::fs::read(sample(name)).unwrap(), "{name} was written to");
+    assert!(!trail.folder.path().join(format!("{name}-wal")).exists());
     imported
 }
 

@@ -22,7 +22,7 @@ pub struct Target {
     /// [default: the config's only tenant, or `local`]
     #[arg(long, global = true)]
     tenant: Option<String>,
-    /// Trust this key alone and read no private key; may be repeated
+    /// Audit with this key alone: read no private key and leave a SQLite file untouched; may be repeated
     #[arg(long, global = true, value_name = "FILE")]
     public_key: Vec<PathBuf>,
 }
@@ -35,11 +35,11 @@ impl Target {
             "there is no data folder at {}",
             config.data_dir.display()
         );
-        let keys = match &self.public_key[..] {
-            [] => Keyring::for_reading(&config),
-            paths => Keyring::public_only(paths.to_vec()),
+        let (store, keys) = match &self.public_key[..] {
+            [] => (Store::open(&config), Keyring::for_reading(&config)),
+            paths => (Store::open_copy(&config), Keyring::public_only(paths.to_vec())),
         };
-        Ok(Trail::new(Store::open(&config), Settings::new(&config, keys)).log(&tenant))
+        Ok(Trail::new(store, Settings::new(&config, keys)).log(&tenant))
     }
 
     /// Runs `action` as the user of this shell, then copies the new head to `checkpoint_dir`.
