@@ -5,6 +5,7 @@ mod excerpt;
 mod fairness;
 mod memory;
 mod startup;
+mod trail;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("startup", || Box::pin(startup::run())),
     ("memory", || Box::pin(memory::run())),
     ("fairness", || Box::pin(fairness::run())),
+    ("trail-sqlite", || Box::pin(trail::sqlite())),
+    ("trail-postgres", || Box::pin(trail::postgres())),
+    ("trail-provena", || Box::pin(trail::provena())),
+    ("trail-recording", || Box::pin(trail::recording::run())),
 ];
 
 #[tokio::main]

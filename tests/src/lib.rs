@@ -29,5 +29,5 @@ pub use daemon::{Daemon, Finished, binary, exhibit, finish};
 pub use database::{Database, Postgres};
 pub use fake::FakeServer;
 pub use folder::{Folder, repository_root};
-pub use process::{Process, Signal, eventually};
+pub use process::{Process, Signal, cpu_time, eventually};
 pub use stack::Stack;
