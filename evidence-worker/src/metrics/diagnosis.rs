@@ -42,11 +42,8 @@ impl Diagnosis<'_> {
         }
         let field = self.countable_field(query).await?;
         if self.has_samples(query, self.selector, field).await? {
-            let detail = if query.looks_back() {
-                "There are samples, but no lookback holds two of one series. Raise lookback_seconds."
-            } else {
-                "There are samples, but this operation cannot read them. For a native histogram use rate, increase, last or quantile."
-            };
+            let detail =
+                "There are samples, but too few for any point. A rate needs two of one series: raise lookback_seconds.";
             self.call.gap(Reason::SparseCoverage, detail);
         } else if !self.selector.filters.is_empty()
             && self.has_samples(query, Selector { filters: &[], ..self.selector }, field).await?
@@ -106,7 +103,10 @@ impl Diagnosis<'_> {
             let (environment, label) = (self.scope.environment, self.scope.environment.label);
             let everywhere = Scope { environment: Environment { wanted: None, ..environment }, ..self.scope };
             if !self.call.take(self.source.labels(everywhere, Selector::all(metric)).await?).is_empty() {
-                let others = self.call.take(self.source.values(everywhere, Selector::all(metric), label).await?);
+                let mut others = BTreeSet::new();
+                for label in environment.labels() {
+                    others.extend(self.call.take(self.source.values(everywhere, Selector::all(metric), label).await?));
+                }
                 let detail =
                     format!("The metric has series in this window, but none whose {label} is the environment in use.");
                 self.unknown(Reason::NoData, detail, wanted, &others);
@@ -138,11 +138,8 @@ impl Diagnosis<'_> {
             (Some(MetricKind::Gauge | MetricKind::Counter), MetricField::Count | MetricField::Sum) => {
                 Err(not_a_histogram())
             }
-            // Without metadata, a native histogram looks like any other series.
-            (Some(MetricKind::Unknown), _) if is_quantile || query.field != MetricField::Value => {
-                let plain = self.has_samples(query, Selector::all(self.selector.metric), MetricField::Value).await;
-                if plain.is_ok_and(|found| found) { Err(not_a_histogram()) } else { Ok(MetricField::Count) }
-            }
+            // Without metadata, a native histogram looks like any other series until its count is read.
+            _ if is_quantile => Ok(MetricField::Count),
             (_, field) => Ok(field),
         }
     }

@@ -52,21 +52,20 @@ impl Prometheus {
         if self.confinement.is_empty() {
             return Ok(());
         }
-        let try_it = async {
-            let nothing = r#"{__name__="exhibit_no_such_metric"}"#;
-            let ignored = !self.api.names(scope, "labels", Some(nothing)).await?.value.is_empty();
-            // An empty listing proves nothing about a window with no data at all.
-            if !ignored && self.api.names(scope, "labels", None).await?.value.is_empty() {
-                return Ok(None);
-            }
-            Ok(Some(ignored))
-        };
         const KEY: &str = "listings ignore selectors";
+        let lists = async |selector| {
+            let names = Box::pin(self.api.names(scope, "label/__name__/values", selector)).await?;
+            Ok::<_, Failure>(!names.value.is_empty())
+        };
         let ignored = match self.dialect.habits.recall(KEY) {
             Some(ignored) => ignored,
             None => {
-                let found: Result<Option<bool>, Failure> = try_it.await;
-                found?.inspect(|&ignored| self.dialect.habits.keep(KEY, ignored)).unwrap_or_default()
+                let ignored = lists(Some(r#"{__name__="exhibit_no_such_metric"}"#)).await?;
+                // An empty listing proves nothing in a window with no data at all.
+                if ignored || lists(None).await? {
+                    self.dialect.habits.keep(KEY, ignored);
+                }
+                ignored
             }
         };
         if ignored {

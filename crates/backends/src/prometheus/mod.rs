@@ -95,7 +95,7 @@ impl MetricSource for Prometheus {
     }
 
     async fn usual_labels(&self, scope: Scope<'_>, metric: &str) -> Result<Arc<BTreeSet<String>>, Failure> {
-        self.labels_of(scope, metric).await
+        self.labels_of(scope, metric, |_| true).await
     }
 
     async fn range(&self, scope: Scope<'_>, query: RangeQuery<'_>) -> Scanned<Vec<Series>> {

@@ -3,13 +3,18 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use exhibit_config::MetricsKind;
-use exhibit_proto::{Code, Failure, Gap, MetricField, MetricOperation, NANOS_PER_MILLI, Observed, Reason, now_nanos};
+use exhibit_proto::{Code, Failure, Gap, MetricField, NANOS_PER_MILLI, Observed, Reason, now_nanos};
 use exhibit_telemetry::{
     Scanned, Scope,
-    metrics::{Grid, RangeQuery, Series, not_a_number, too_many_series},
+    metrics::{Grid, RangeQuery, Series, evaluate, not_a_number, too_many_series},
 };
 
-use super::{Prometheus, api::MAX_SERIES, promql::Expression, reply::ResultSeries};
+use super::{
+    Prometheus,
+    api::MAX_SERIES,
+    promql::{Expression, Label},
+    reply::ResultSeries,
+};
 
 /// The most points, with or without a value, that a reply may fill.
 const MAX_POINTS: usize = 2_000_000;
@@ -27,9 +32,7 @@ impl Prometheus {
             false if self.has_closed_ranges(scope).await? => grid.step - NANOS_PER_MILLI,
             false => grid.step,
         };
-        // PromQL's other functions over time take no histograms.
-        let reads_histograms =
-            matches!(query.operation, MetricOperation::Rate | MetricOperation::Increase | MetricOperation::Last);
+        let reads_native = query.field != MetricField::Value && self.has_native_histograms(scope).await?;
         let mut expression = Expression {
             query,
             matchers: self.matchers(scope, selector).await?,
@@ -37,7 +40,7 @@ impl Prometheus {
             group_by: &group_by,
             range,
             offset: 0,
-            native: query.field != MetricField::Value && reads_histograms && self.has_native_histograms(scope).await?,
+            native: reads_native && query.looks_back(),
             vmrange: self.kind == MetricsKind::Victoriametrics,
         };
 
@@ -54,12 +57,31 @@ impl Prometheus {
             self.dialect.aligns_to_step.store(true, Relaxed);
         }
 
+        if reads_native && !query.looks_back() && answer.value.is_empty() && answer.gaps.is_empty() {
+            answer = Box::pin(self.run_on_samples(scope, query, &group_by)).await?;
+        }
+
         for series in &mut answer.value {
             let spelt = query.group_by.iter().zip(&group_by);
             let named = |name: &str| series.labels.iter().find(|label| label.0 == name).map(|label| label.1);
             series.labels = spelt.filter_map(|(key, label)| Some((key, named(label.name())?))).collect();
         }
         Ok(self.with_retention(scope, grid, answer).await)
+    }
+
+    /// PromQL has no function over time for the count or sum of a native histogram, so that is computed here.
+    async fn run_on_samples(
+        &self,
+        scope: Scope<'_>,
+        query: RangeQuery<'_>,
+        group_by: &[Label],
+    ) -> Scanned<Vec<Series>> {
+        let group_by: Vec<_> = group_by.iter().map(|label| label.name().to_owned()).collect();
+        let mut numerator_filters = query.numerator_filters.to_vec();
+        for filter in &mut numerator_filters {
+            filter.key = self.label(scope, query.selector.metric, &filter.key).await?.name().to_owned();
+        }
+        evaluate(self, scope, RangeQuery { group_by: &group_by, numerator_filters: &numerator_filters, ..query }).await
     }
 
     pub(super) async fn run_named(&self, scope: Scope<'_>, expression: &str, grid: Grid) -> Scanned<Vec<Series>> {

@@ -20,8 +20,9 @@ impl Prometheus {
     pub(super) async fn matchers(&self, scope: Scope<'_>, selector: Selector<'_>) -> Result<String, Failure> {
         let mut matchers = self.confining_matchers(scope).await?;
         if let Some(wanted) = scope.environment.wanted {
-            let known = self.labels_of(scope, selector.metric).await?;
-            let in_use = scope.environment.labels().find(|key| known.iter().any(|name| same_key(name, key)));
+            let names_one = |known: &BTreeSet<String>| scope.environment.labels().any(|key| has(known, key));
+            let known = self.labels_of(scope, selector.metric, names_one).await?;
+            let in_use = scope.environment.labels().find(|key| has(&known, key));
             matchers +=
                 &self.spell(in_use.unwrap_or(scope.environment.label), &known)?.matcher(FilterOp::Eq, &[wanted])?;
         }
@@ -62,8 +63,8 @@ impl Prometheus {
         if Label::is_classic(key) && !may_mean_service {
             return Label::translated(key);
         }
-        let known = self.labels_of(scope, metric).await?;
-        if may_mean_service && !known.is_empty() && !known.iter().any(|name| same_key(name, key)) {
+        let known = self.labels_of(scope, metric, |known| may_mean_service || has(known, key)).await?;
+        if may_mean_service && !known.is_empty() && !has(&known, key) {
             return self.configured_label(scope, &self.service_label).await;
         }
         self.spell(key, &known)
@@ -74,8 +75,12 @@ impl Prometheus {
         if Label::is_classic(key) {
             return Label::translated(key);
         }
-        let list = async { Ok(Arc::new(Box::pin(self.label_names_in(scope, None)).await?.value)) };
-        self.spell(key, &*self.backend_label_names.recall_or("", list).await?)
+        if let Some(known) = self.backend_label_names.recall("").filter(|known| has(known, key)) {
+            return self.spell(key, &known);
+        }
+        let known = Arc::new(Box::pin(self.label_names_in(scope, None)).await?.value);
+        self.backend_label_names.keep("", Arc::clone(&known));
+        self.spell(key, &known)
     }
 
     fn spell(&self, key: &str, known: &BTreeSet<String>) -> Result<Label, Failure> {
@@ -84,16 +89,29 @@ impl Prometheus {
         verbatim.map_or_else(|| Label::translated(key), Ok)
     }
 
-    /// The label names that the tenant's series of `metric`, or of any metric if it is empty, lately had.
-    pub(super) async fn labels_of(&self, scope: Scope<'_>, metric: &str) -> Result<Arc<BTreeSet<String>>, Failure> {
-        if let Some(known) = self.label_names.recall(metric) {
+    /// The label names of the tenant's series of `metric`, or of any metric if it is empty. Remembered ones are used
+    /// only if they `suffice`: a label such as `error.type` first appears in the very incident that is asked about.
+    pub(super) async fn labels_of(
+        &self,
+        scope: Scope<'_>,
+        metric: &str,
+        suffice: impl FnOnce(&BTreeSet<String>) -> bool,
+    ) -> Result<Arc<BTreeSet<String>>, Failure> {
+        if let Some(known) = self.label_names.recall(metric).filter(|known| suffice(known)) {
             return Ok(known);
         }
-        let selector = promql::family(metric, &self.confining_matchers(scope).await?);
-        let known = Arc::new(Box::pin(self.label_names_in(scope, Some(&selector))).await?.value);
+        let list = async {
+            let selector = promql::family(metric, &self.confining_matchers(scope).await?);
+            self.label_names_in(scope, Some(&selector)).await
+        };
+        let known = Arc::new(Box::pin(list).await?.value);
         if !known.is_empty() {
             self.label_names.keep(metric, Arc::clone(&known));
         }
         Ok(known)
     }
+}
+
+fn has(labels: &BTreeSet<String>, key: &str) -> bool {
+    labels.iter().any(|name| same_key(name, key))
 }

@@ -6,18 +6,30 @@ use exhibit_proto::{Failure, MetricAggregate, MetricField, MetricOperation, NANO
 use foldhash::HashMap;
 
 use super::{
-    Buckets, ClassicBuckets, Histogram, RangeQuery, RawSeries, Series,
+    Buckets, ClassicBuckets, Histogram, MetricSource, RangeQuery, RawSeries, Series,
     counter::{Readings, between},
     label, not_a_histogram, not_a_number,
     query::passes,
     too_many_series,
 };
-use crate::Attributes;
+use crate::{Attributes, Scanned, Scope};
 
 /// The most points, or buckets of points, that all groups together may hold.
 const MAX_CELLS: usize = 2_000_000;
 
-pub(super) struct Evaluation<'a> {
+/// Answers `query` from the source's raw samples.
+pub async fn evaluate(
+    source: &(impl MetricSource + ?Sized),
+    scope: Scope<'_>,
+    query: RangeQuery<'_>,
+) -> Scanned<Vec<Series>> {
+    let (mut evaluation, scope) = (Evaluation::new(query), Scope { window: query.reach(), ..scope });
+    let scanned = source.scan_samples(scope, query.selector, &mut |series| evaluation.add(&series)).await?;
+    let series = evaluation.finish()?;
+    Ok(scanned.map(|()| series))
+}
+
+struct Evaluation<'a> {
     query: RangeQuery<'a>,
     groups: HashMap<Attributes, Group>,
     cells: usize,
@@ -35,11 +47,11 @@ struct Group {
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(query: RangeQuery<'a>) -> Self {
+    fn new(query: RangeQuery<'a>) -> Self {
         Self { query, groups: HashMap::default(), cells: 0, fits: None }
     }
 
-    pub fn add(&mut self, series: &RawSeries) -> ControlFlow<()> {
+    fn add(&mut self, series: &RawSeries) -> ControlFlow<()> {
         let query = self.query;
         let Some(sample) = series.samples.first() else { return ControlFlow::Continue(()) };
         let histogram = sample.value.histogram();
@@ -68,7 +80,7 @@ impl<'a> Evaluation<'a> {
         if self.cells > MAX_CELLS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    pub fn finish(self) -> Result<Vec<Series>, Failure> {
+    fn finish(self) -> Result<Vec<Series>, Failure> {
         if self.cells > MAX_CELLS {
             return Err(too_many_series());
         }

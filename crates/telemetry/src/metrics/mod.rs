@@ -12,6 +12,7 @@ mod sample;
 mod source;
 
 pub use counter::{Counter, exact_increase};
+pub use evaluate::evaluate;
 pub use histogram::{Buckets, ClassicBuckets, Histogram};
 pub use native::NativeBuckets;
 pub use query::{Grid, RangeQuery, SERVICE, Selector, Series, label};

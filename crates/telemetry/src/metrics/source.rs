@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use async_trait::async_trait;
 use exhibit_proto::Failure;
 
-use super::{Grid, MetricInfo, RangeQuery, RawSeries, Selector, Series, evaluate::Evaluation};
+use super::{Grid, MetricInfo, RangeQuery, RawSeries, Selector, Series, evaluate};
 use crate::{Scanned, Scope, Sink, Source};
 
 /// A source that only stores samples implements the first four methods. One with a query engine overrides the rest.
@@ -32,11 +32,7 @@ pub trait MetricSource: Source {
 
     /// Every group that has a point. The query's grid says when, so the scope's window is not read.
     async fn range(&self, scope: Scope<'_>, query: RangeQuery<'_>) -> Scanned<Vec<Series>> {
-        let mut evaluation = Evaluation::new(query);
-        let scope = Scope { window: query.reach(), ..scope };
-        let scanned = self.scan_samples(scope, query.selector, &mut |series| evaluation.add(&series)).await?;
-        let series = evaluation.finish()?;
-        Ok(scanned.map(|()| series))
+        evaluate(self, scope, query).await
     }
 
     /// Runs the operator's own expression, which `match` does not confine. `$service` becomes a quoted string.
