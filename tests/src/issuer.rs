@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::{Json, Router, routing::get};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
@@ -15,25 +16,33 @@ use crate::FakeServer;
 pub struct SigningKey {
     pub header: Header,
     key: EncodingKey,
+    jwk: Value,
 }
 
 impl SigningKey {
     /// `algorithm` is RS256, ES256 or EdDSA.
     pub fn new(algorithm: Algorithm) -> Self {
-        let pem = |kind| rcgen::KeyPair::generate_for(kind).unwrap().serialize_pem();
-        let key = match algorithm {
-            Algorithm::ES256 => EncodingKey::from_ec_pem(pem(&rcgen::PKCS_ECDSA_P256_SHA256).as_bytes()),
-            Algorithm::EdDSA => EncodingKey::from_ed_pem(pem(&rcgen::PKCS_ED25519).as_bytes()),
-            _ => EncodingKey::from_rsa_pem(pem(&rcgen::PKCS_RSA_SHA256).as_bytes()),
+        let (kind, read): (_, fn(&[u8]) -> _) = match algorithm {
+            Algorithm::ES256 => (&rcgen::PKCS_ECDSA_P256_SHA256, EncodingKey::from_ec_pem),
+            Algorithm::EdDSA => (&rcgen::PKCS_ED25519, EncodingKey::from_ed_pem),
+            _ => (&rcgen::PKCS_RSA_SHA256, EncodingKey::from_rsa_pem),
+        };
+        let pair = rcgen::KeyPair::generate_for(kind).unwrap();
+        let key = read(pair.serialize_pem().as_bytes()).unwrap();
+        let mut jwk = match algorithm {
+            // jsonwebtoken cannot take the public half from rcgen's encoding.
+            Algorithm::EdDSA => {
+                json!({"kty": "OKP", "crv": "Ed25519", "x": BASE64_URL_SAFE_NO_PAD.encode(pair.public_key_raw())})
+            }
+            _ => json!(Jwk::from_encoding_key(&key, algorithm).unwrap()),
         };
         let header = Header { kid: Some(hex::encode(rand::random::<[u8; 8]>())), ..Header::new(algorithm) };
-        Self { header, key: key.unwrap() }
+        jwk["kid"] = json!(header.kid);
+        Self { header, key, jwk }
     }
 
     pub fn jwk(&self) -> Value {
-        let mut jwk = json!(Jwk::from_encoding_key(&self.key, self.header.alg).unwrap());
-        jwk["kid"] = json!(self.header.kid);
-        jwk
+        self.jwk.clone()
     }
 
     pub fn sign(&self, claims: &Value) -> String {
