@@ -17,10 +17,10 @@ const PAIR_OVERHEAD: usize = 6;
 #[derive(Clone, Default, Hash, Serialize, JsonSchema)]
 pub struct Shown {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    attributes: BTreeMap<Redacted, Redacted>,
+    pub attributes: BTreeMap<Redacted, Redacted>,
     /// How many more attributes there are than fit.
     #[serde(skip_serializing_if = "Option::is_none")]
-    attributes_omitted: Option<usize>,
+    pub attributes_omitted: Option<usize>,
 }
 
 impl Shown {

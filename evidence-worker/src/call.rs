@@ -58,8 +58,8 @@ impl Call {
     }
 
     /// One part of a combined answer, with a window and notes of its own. Hand it back with [`Self::absorb`].
-    pub fn part(&self, window: Window) -> Self {
-        Self { context: Arc::clone(&self.context), window: Some(window), notes: Mutex::default() }
+    pub fn part(&self, window: impl Into<Option<Window>>) -> Self {
+        Self { context: Arc::clone(&self.context), window: window.into(), notes: Mutex::default() }
     }
 
     /// Takes over a part's sources and authority. Its gaps are returned, for the caller to show and to note.

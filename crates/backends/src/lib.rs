@@ -1,11 +1,15 @@
 //! Clients of the telemetry backends that teams already run.
 
+mod alerts;
+mod dashboards;
 mod go_syntax;
 mod grafana_api;
 mod loki;
 mod prometheus;
 mod tempo;
 
+pub use alerts::{Alert, Alerts};
+pub use dashboards::{Dashboards, MAX_IMAGE_BYTES, Picture};
 pub use loki::Loki;
 pub use prometheus::Prometheus;
 pub use tempo::Tempo;

@@ -11,6 +11,7 @@ mod kind;
 mod list_metrics;
 mod list_services;
 mod neighborhood;
+mod operations;
 mod query_logs;
 mod query_metrics;
 mod readiness;
@@ -41,6 +42,11 @@ kind::plan_kinds! {
     Neighborhood => ["get_service_graph_neighborhood"],
     GenAiReliability => ["get_genai_reliability", "get_service_genai_reliability"],
     CompareWindows => ["compare_windows"],
+
+    ServiceHealth => ["get_service_health"],
+    ListAlerts => ["list_alerts"],
+    RenderDashboard => ["render_dashboard"],
+    IncidentContext => ["get_incident_context"],
 
     ListCiRuns => ["list_ci_runs"],
     GetCiRun => ["get_ci_run"],

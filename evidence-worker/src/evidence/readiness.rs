@@ -104,7 +104,11 @@ fn checks(call: &Call) -> Vec<Check<'_>> {
         backend: connected.source.info().backend,
         probe: Box::pin(async move { connected.source.probe(scope).await }),
     });
-    telemetry.chain(super::ci::checks(call)).chain([super::trail::check(call)]).collect()
+    telemetry
+        .chain(super::operations::checks(call))
+        .chain(super::ci::checks(call))
+        .chain([super::trail::check(call)])
+        .collect()
 }
 
 async fn run(call: &Call, Check { name, backend, probe }: Check<'_>) -> SourceState {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub use connected::Connected;
 pub use embedded::Embedded;
+use exhibit_backends::{Alerts, Dashboards};
 use exhibit_config::{LogsKind, TracesKind};
 use exhibit_telemetry::{LineFields, LogSource, TraceSource, metrics::MetricSource};
 
@@ -21,6 +22,8 @@ pub struct Sources {
     pub line_fields: LineFields,
     pub metrics: Option<Connected<dyn MetricSource>>,
     pub traces: Option<Connected<dyn TraceSource>>,
+    pub alerts: Option<Alerts>,
+    pub dashboards: Option<Dashboards>,
 }
 
 impl Sources {
@@ -43,7 +46,9 @@ impl Sources {
             Some(_) => None,
             None => store.map(|store| embedded::connected::<dyn TraceSource>("traces", Arc::new(store.traces()))),
         };
-        Ok(Self { embedded, logs, line_fields, metrics, traces })
+        let alerts = tenant.alerts.as_ref().map(Alerts::new).transpose()?;
+        let dashboards = tenant.grafana.as_ref().map(|grafana| Dashboards::new(&grafana.connection));
+        Ok(Self { embedded, logs, line_fields, metrics, traces, alerts, dashboards })
     }
 
     /// Every telemetry source, as the part that they have in common.

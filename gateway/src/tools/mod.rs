@@ -10,22 +10,26 @@ mod correlate_ci_telemetry;
 mod get_ci_log;
 mod get_ci_run;
 mod get_genai_reliability;
+mod get_incident_context;
 mod get_readiness;
 mod get_scm_change;
 mod get_service_error_log_summary;
 mod get_service_genai_reliability;
 mod get_service_graph;
 mod get_service_graph_neighborhood;
+mod get_service_health;
 mod get_service_red_metrics;
 mod get_service_spans;
 mod get_summary;
 mod get_trace;
+mod list_alerts;
 mod list_ci_runs;
 mod list_metrics;
 mod list_services;
 mod list_violations;
 mod query_logs;
 mod query_metrics;
+mod render_dashboard;
 mod rerun_failed_jobs;
 mod search_traces;
 mod verify_chain;
@@ -70,6 +74,10 @@ pub(crate) fn all() -> Vec<Entry> {
         entry::<compare_windows::CompareWindows>(),
 
         // operations
+        entry::<get_service_health::GetServiceHealth>(),
+        entry::<list_alerts::ListAlerts>(),
+        entry::<render_dashboard::RenderDashboard>(),
+        entry::<get_incident_context::GetIncidentContext>(),
 
         // ci
         entry::<list_ci_runs::ListCiRuns>(),
