@@ -4,6 +4,7 @@ mod embedded;
 mod excerpt;
 mod fairness;
 mod memory;
+mod metrics;
 mod startup;
 mod trail;
 
@@ -18,6 +19,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("excerpt", || Box::pin(excerpt::run())),
     ("ingest", || Box::pin(embedded::ingest::run())),
     ("million", || Box::pin(embedded::million::run())),
+    ("metrics", || Box::pin(metrics::run())),
     ("startup", || Box::pin(startup::run())),
     ("memory", || Box::pin(memory::run())),
     ("fairness", || Box::pin(fairness::run())),

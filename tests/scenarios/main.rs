@@ -9,6 +9,7 @@ mod excerpt;
 mod gateway;
 mod keygen;
 mod lifecycle;
+mod metrics;
 mod own_telemetry;
 mod separate_daemons;
 mod startup;

@@ -5,5 +5,6 @@ mod counts;
 mod embedded;
 mod install;
 mod mcp;
+mod metrics;
 mod store;
 mod trail;

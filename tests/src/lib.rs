@@ -17,6 +17,7 @@ mod fake;
 mod folder;
 pub mod issuer;
 pub mod load;
+pub mod metrics;
 pub mod oidc;
 mod process;
 pub mod records;

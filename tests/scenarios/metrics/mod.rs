@@ -1,0 +1,4 @@
+mod backends;
+mod embedded;
+mod questions;
+mod storage;

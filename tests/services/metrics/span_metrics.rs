@@ -1,0 +1,147 @@
+//! `get_service_red_metrics` from span metrics in a real Prometheus.
+
+use exhibit_tests::{
+    Stack,
+    metrics::{Backend, Reading, Series, window},
+};
+use serde_json::{Value, json};
+
+const CALLS: &str = "traces_span_metrics_calls_total";
+const DURATION: &str = "traces_span_metrics_duration_milliseconds";
+const SERVER: &str = "SPAN_KIND_SERVER";
+const OK: &str = "STATUS_CODE_UNSET";
+const ERROR: &str = "STATUS_CODE_ERROR";
+
+/// Every 15 s, off the windows' edges.
+fn scrapes(from: i32, to: i32) -> impl Iterator<Item = i32> + Clone {
+    (from + 5..to).step_by(15)
+}
+
+/// The Collector's two metrics for `count(second)` calls: four in five of up to 100 ms, and the rest up to 500 ms.
+fn collector(
+    service: &str,
+    kind: &str,
+    status: &str,
+    seconds: impl Iterator<Item = i32> + Clone,
+    count: fn(f64) -> f64,
+) -> [Series; 2] {
+    let series = |name| {
+        Series::new(name, "collector", &[("service_name", service), ("span_kind", kind), ("status_code", status)])
+    };
+    let durations = |second| {
+        let counts = vec![(count(second) * 0.8).round() as u64, (count(second) * 0.2).round() as u64, 0];
+        Reading::Classic { bounds: vec![100.0, 500.0], counts, sum: count(second) * 90.0 }
+    };
+    [
+        series(CALLS).with(seconds.clone(), |second| Reading::Counter(count(second))),
+        series(DURATION).with(seconds, durations),
+    ]
+}
+
+/// Five calls a scrape, after a long life.
+fn steady(second: f64) -> f64 {
+    50_000.0 + (second - 5.0) / 3.0
+}
+
+async fn serve(span_metrics: Value, series: &[Series]) -> (Backend, Stack) {
+    let prometheus = Backend::prometheus().await;
+    prometheus.write(series).await;
+    let metrics = json!({"type": "prometheus", "url": prometheus.url, "span_metrics": span_metrics});
+    (prometheus, Stack::start(json!({"tenants": {"shop": {"metrics": metrics}}})).await)
+}
+
+/// The ten minutes from second 1200, which hold 40 scrapes.
+async fn red(stack: &Stack, service: &str) -> Result<Value, (String, String)> {
+    let answer =
+        stack.client("shop").try_call("get_service_red_metrics", window(1200, 1800, json!({"service": service}))).await;
+    answer.map(|mut answer| answer["data"].take()).map_err(|error| (error.code, error.reason))
+}
+
+fn durations(red: &Value) -> [f64; 5] {
+    ["sum", "mean", "p50", "p95", "p99"].map(|key| red["duration_ms"][key].as_f64().unwrap())
+}
+
+#[tokio::test]
+async fn counts_are_exact_across_a_restart_and_a_new_series() {
+    let series = [
+        collector("cart", SERVER, OK, scrapes(0, 2400), |second| {
+            if second < 1500.0 { steady(second) } else { (second - 1490.0) / 3.0 }
+        }),
+        collector("cart", "SPAN_KIND_CONSUMER", OK, scrapes(0, 2400), steady),
+        collector("cart", SERVER, ERROR, scrapes(1650, 2400), |_| 5.0),
+        collector("cart", "SPAN_KIND_CLIENT", ERROR, scrapes(0, 2400), steady),
+        collector("other", SERVER, ERROR, scrapes(0, 2400), steady),
+        collector("idle", SERVER, OK, scrapes(0, 2400), |_| 10.0),
+    ];
+    let (_prometheus, stack) = serve("collector".into(), &series.concat()).await;
+    let cart = red(&stack, "cart").await.unwrap();
+    assert_eq!((&cart["requests"], &cart["errors"], &cart["basis"]), (&json!(405), &json!(5), &json!("metrics")));
+    assert_eq!(durations(&cart), [36_450.0, 90.0, 62.5, 400.0, 480.0]);
+    assert_eq!(red(&stack, "idle").await.unwrap()["requests"], 0);
+}
+
+#[tokio::test]
+async fn what_cannot_be_counted_is_never_a_healthy_zero() {
+    let series = [
+        collector("stops", SERVER, OK, scrapes(0, 1700), steady),
+        collector("starts", SERVER, OK, scrapes(1305, 2400), steady),
+        collector("pauses", SERVER, OK, scrapes(0, 1400).chain(scrapes(1470, 2400)), steady),
+        collector("gone", SERVER, OK, scrapes(0, 1000), steady),
+        collector("returns", SERVER, OK, scrapes(0, 2400), steady),
+        collector("returns", SERVER, ERROR, scrapes(0, 300).chain(scrapes(1500, 2400)), steady),
+        collector("kindless", "", OK, scrapes(0, 2400), steady),
+        collector("statusless", SERVER, "", scrapes(0, 2400), steady),
+        collector("caller", "SPAN_KIND_CLIENT", OK, scrapes(0, 2400), steady),
+        collector("blips", SERVER, OK, scrapes(0, 1400).chain(scrapes(1440, 2400)), steady),
+    ];
+    let (prometheus, stack) = serve("collector".into(), &series.concat()).await;
+    let inexact = |reason: &str| Err(("incomplete_evidence".to_owned(), reason.to_owned()));
+    for service in ["stops", "starts", "pauses", "gone", "returns"] {
+        assert_eq!(red(&stack, service).await, inexact("sparse_coverage"), "{service}");
+    }
+    for service in ["kindless", "statusless", "caller"] {
+        assert_eq!(red(&stack, service).await, inexact("missing_identity"), "{service}");
+    }
+    assert_eq!(red(&stack, "nobody").await, inexact("unknown_service"));
+    assert_eq!(red(&stack, "blips").await.unwrap()["requests"], 200, "three missed scrapes lose nothing");
+
+    let overflow = Series::new(CALLS, "collector", &[("otel_metric_overflow", "true")]);
+    prometheus.write(&[overflow.with(scrapes(1500, 2400), Reading::Counter)]).await;
+    assert_eq!(red(&stack, "blips").await, inexact("cardinality_overflow"));
+}
+
+#[tokio::test]
+async fn tempos_names_with_a_native_histogram_in_seconds() {
+    let series = |name| Series::new(name, "", &[("service", "cart"), ("span_kind", SERVER), ("status_code", ERROR)]);
+    let latency = |second| Reading::Native {
+        scale: 0,
+        offset: -2,
+        counts: vec![steady(second) as u64],
+        zero: 0,
+        sum: steady(second) * 0.375,
+    };
+    let series = [
+        series("traces_spanmetrics_calls_total").with(scrapes(0, 2400), |second| Reading::Counter(steady(second))),
+        series("traces_spanmetrics_latency").with(scrapes(0, 2400), latency),
+    ];
+    let (_prometheus, stack) = serve("tempo".into(), &series).await;
+    let cart = red(&stack, "cart").await.unwrap();
+    assert_eq!((&cart["requests"], &cart["error_ratio"]), (&json!(200), &json!(1)));
+    assert_eq!(durations(&cart), [75_000.0, 375.0, 375.0, 487.5, 497.5]);
+}
+
+#[tokio::test]
+async fn names_may_be_spelt_out() {
+    let mut series = collector("cart", SERVER, ERROR, scrapes(0, 2400), steady);
+    for (series, name) in series.iter_mut().zip(["spans_total", "span_time"]) {
+        series.name = name.to_owned();
+        series.labels.iter_mut().zip(["app", "role", "outcome"]).for_each(|(label, name)| label.0 = name.to_owned());
+    }
+    let names = json!({
+        "calls": "spans_total", "duration": "span_time", "unit": "s",
+        "service_label": "app", "kind_label": "role", "status_label": "outcome",
+    });
+    let (_prometheus, stack) = serve(names, &series).await;
+    let cart = red(&stack, "cart").await.unwrap();
+    assert_eq!((&cart["errors"], &cart["duration_ms"]["mean"]), (&json!(200), &json!(90_000)));
+}

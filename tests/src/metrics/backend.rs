@@ -1,0 +1,62 @@
+//! A real Prometheus or VictoriaMetrics, empty at first.
+
+use serde_json::Value;
+
+use super::{Series, remote_write};
+use crate::{Folder, Process, eventually, http, services};
+
+pub struct Backend {
+    pub url: String,
+    _process: Process,
+    _folder: Folder,
+}
+
+impl Backend {
+    pub async fn prometheus() -> Self {
+        Self::start("prometheus", "-/ready", |folder, address| {
+            folder.write("prometheus.yml", "");
+            let flags =
+                ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.enable-remote-write-receiver"];
+            format!("{} --enable-feature=native-histograms --web.listen-address={address}", flags.join(" "))
+        })
+        .await
+    }
+
+    pub async fn victoria_metrics() -> Self {
+        Self::start("victoria-metrics", "health", |_, address| {
+            format!("-storageDataPath=data -httpListenAddr={address}")
+        })
+        .await
+    }
+
+    async fn start(program: &str, ready: &str, flags: impl FnOnce(&Folder, &str) -> String) -> Self {
+        let (folder, port) = (Folder::new(), services::free_port());
+        let mut command = services::program(program);
+        command.current_dir(folder.path()).args(flags(&folder, &format!("127.0.0.1:{port}")).split(' '));
+        let backend = Self {
+            url: format!("http://127.0.0.1:{port}"),
+            _process: Process::listening(&mut command, port).await,
+            _folder: folder,
+        };
+        let ready = format!("{}/{ready}", backend.url);
+        eventually(program, async || http().get(&ready).send().await.ok()?.error_for_status().ok()).await;
+        backend
+    }
+
+    /// Prometheus refuses samples that are over an hour older than its first.
+    pub async fn write(&self, series: &[Series]) {
+        let request = http().post(format!("{}/api/v1/write", self.url)).body(remote_write::encode(series));
+        let reply = request.send().await.unwrap();
+        assert!(reply.status().is_success(), "{}", reply.text().await.unwrap());
+        // VictoriaMetrics shows new samples only after a flush. Prometheus has no such route.
+        http().get(format!("{}/internal/force_flush", self.url)).send().await.unwrap();
+    }
+
+    /// The `data` of the backend's own answer, such as to `query_range`.
+    pub async fn ask(&self, path: &str, form: &[(&str, &str)]) -> Value {
+        let reply = http().post(format!("{}/api/v1/{path}", self.url)).form(form).send().await.unwrap();
+        let mut reply: Value = reply.json().await.unwrap();
+        assert_eq!(reply["status"], "success", "{reply}");
+        reply["data"].take()
+    }
+}

@@ -1,0 +1,8 @@
+//! Made-up series, and real metrics backends to put them in. The same series go to the embedded store as OTLP.
+
+mod backend;
+mod remote_write;
+mod series;
+
+pub use backend::Backend;
+pub use series::{Reading, Series, at, otlp, reasons, values, window};
