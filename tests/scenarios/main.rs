@@ -10,6 +10,7 @@ mod gateway;
 mod keygen;
 mod lifecycle;
 mod metrics;
+mod operations;
 mod own_telemetry;
 mod separate_daemons;
 mod startup;

@@ -1,5 +1,6 @@
 //! End-to-end tests against real programs and outside data: `make test-services`.
 
+mod alerts;
 mod ci;
 mod counts;
 mod embedded;
