@@ -99,6 +99,9 @@ tenants:
         ],
     );
     check("", &["tenants: is required"]);
+    check("tenants: {a: {logs: {type: loki, url: 'http://l', match: }}}", &["tenants.a.logs.match: has no value"]);
+    check("tenants: {a: {limits: {concurrency: '7', calls_per_second: 1e+06}}}", &[]);
+    check("tenants: {a: {limits: {concurrency: 1.5}}}", &["tenants.a.limits.concurrency: expected a whole number"]);
     check("tenants: {a: {}, a: {}}", &["is not valid YAML"]);
 }
 
@@ -121,6 +124,7 @@ fn tenants_on_one_backend_need_something_between_them() {
         ("", "", &same[..]),
         ("org_id: a", "org_id: b", &[]),
         ("org_id: a", "org_id: a", &same),
+        ("org_id: a", "", &same),
         ("match: {ns: a}", "match: {ns: b}", &[]),
         ("match: {ns: [a, c]}", "match: {ns: [b, c]}", &same),
         ("match: {ns: a}", "match: {team: b}", &same),

@@ -36,14 +36,14 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
     }
 }
 
-/// Everything by which a backend can tell two callers apart.
+/// Where a source is, and who it signs in as.
 fn view(source: &Source) -> impl Eq + std::hash::Hash {
     let connection = &source.connection;
     let url = &connection.url;
     let host = if is_loopback(url) { Some("localhost") } else { url.host_str().map(|host| host.trim_end_matches('.')) };
     let place = (host, url.port(), url.path().trim_end_matches('/'));
     let identity = connection.username.as_deref().ok_or(&connection.token_file);
-    (place, identity, &source.org_id, &source.database)
+    (place, identity)
 }
 
 /// A source that is `shared` may see its neighbour's data, as long as that neighbour is itself `shared` or confined.
@@ -51,6 +51,9 @@ fn are_apart(a: &Source, b: &Source) -> bool {
     let disjoint = a.matchers.iter().any(|(label, values)| {
         b.matchers.get(label).is_some_and(|others| values.iter().all(|value| !others.contains(value)))
     });
+    // One that is left out stands for the backend's default, which may be the other's, or may be everything.
+    let differ = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
+    let named_apart = differ(&a.org_id, &b.org_id) || differ(&a.database, &b.database);
     let accepted = |source: &Source| source.shared || !source.matchers.is_empty();
-    disjoint || ((a.shared || b.shared) && accepted(a) && accepted(b))
+    named_apart || disjoint || ((a.shared || b.shared) && accepted(a) && accepted(b))
 }

@@ -47,6 +47,9 @@ impl Config {
 
     /// Checks a parsed document whose relative paths start at `folder`.
     pub fn from_value(mut value: Value, folder: &Path) -> Result<Self, Problems> {
+        if value.is_null() {
+            return Err(Problems::one("", "is empty; `version` and `tenants` are required"));
+        }
         let mut problems = Problems::default();
         let schema = Self::schema();
         expand::expand(&mut value, &mut problems);

@@ -8,6 +8,9 @@ use crate::Problems;
 use crate::problem::suggestion;
 use crate::units::check_format;
 
+/// Keys whose absence allows more. One that is left blank, as by a template with a missing value, must not pass for absent.
+const NARROWING: [&str; 3] = ["match", "refs", "workflows"];
+
 /// Reports each fault, drops what is malformed and resolves relative paths. Returns the key paths that it dropped, or
 /// `None` if too little is left to build a config from.
 pub(super) fn conform(
@@ -71,6 +74,9 @@ impl Walk<'_> {
             None => {
                 self.refuse(&child(key), format!("unknown key{}", suggestion(key, known.keys().map(String::as_str))))
             }
+            Some(_) if value.is_null() && NARROWING.contains(&key.as_str()) => {
+                self.refuse(&child(key), "has no value; give one, or remove the key to allow everything")
+            }
             Some(_) if value.is_null() => false,
             Some(schema) => {
                 let kept = self.value(value, schema, &child(key));
@@ -102,12 +108,18 @@ pub(super) fn choices(form: &Value) -> impl Iterator<Item = &str> {
     form["enum"].as_array().into_iter().flatten().chain(form.get("const")).filter_map(Value::as_str)
 }
 
-/// One value stands for a list of one, and a whole number for its digits.
+/// One value stands for a list of one. A whole number may be written as templates write it: `7`, `"7"` or `7.0`.
 fn coerce(value: &mut Value, forms: &[&Value]) {
     let [form] = forms else { return };
     match type_of(form) {
         "array" if !value.is_array() && !value.is_null() => *value = Value::Array(vec![value.take()]),
         "string" if value.is_u64() => *value = value.to_string().into(),
+        "integer" if !value.is_u64() => {
+            let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+            if let Some(whole) = number.filter(|number: &f64| number.fract() == 0.0) {
+                *value = (whole as i64).into();
+            }
+        }
         _ => {}
     }
 }

@@ -20,6 +20,7 @@ struct State {
     changed_at: Instant,
     in_flight: u32,
     used: bool,
+    kept_open: bool,
 }
 
 /// A request in flight.
@@ -27,13 +28,18 @@ pub(super) struct Busy(Activity);
 
 impl Activity {
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(State { changed_at: Instant::now(), in_flight: 0, used: false })))
+        Self(Arc::new(Mutex::new(State { changed_at: Instant::now(), in_flight: 0, used: false, kept_open: false })))
     }
 
     pub fn begin(&self) -> Busy {
         let mut state = self.0.lock();
-        *state = State { changed_at: Instant::now(), in_flight: state.in_flight + 1, used: true };
+        *state = State { changed_at: Instant::now(), in_flight: state.in_flight + 1, used: true, ..*state };
         Busy(self.clone())
+    }
+
+    /// Once it has made a request, it neither expires nor makes room for others.
+    pub fn keep_open(&self) {
+        self.0.lock().kept_open = true;
     }
 
     pub fn is_unused(&self) -> bool {
@@ -43,7 +49,8 @@ impl Activity {
     /// Whether to close it to make room: it has been still for a second, or stuck in a request for long.
     pub fn is_expendable(&self) -> bool {
         let state = self.0.lock();
-        state.changed_at.elapsed() > if state.in_flight == 0 { Duration::from_secs(1) } else { FIRST_REQUEST }
+        let patience = if state.in_flight == 0 { Duration::from_secs(1) } else { FIRST_REQUEST };
+        !state.kept_open && state.changed_at.elapsed() > patience
     }
 
     /// Resolves when the connection has been still for longer than its state allows.
@@ -51,6 +58,7 @@ impl Activity {
         loop {
             let deadline = match &*self.0.lock() {
                 State { used: false, changed_at, .. } => *changed_at + FIRST_REQUEST,
+                State { kept_open: true, .. } => Instant::now() + IDLE,
                 State { in_flight: 0, changed_at, .. } => *changed_at + IDLE,
                 State { changed_at, .. } => *changed_at + STALLED,
             };

@@ -90,7 +90,8 @@ async fn sources(config: &Config, report: &mut Report) -> anyhow::Result<()> {
     let workers = Workers::in_process(exhibit_worker::Worker::start(fixed_config(config.into())).await?.service());
     for (tenant, answer) in tenants.iter().zip(join_all(tenants.iter().map(|tenant| readiness(&workers, tenant))).await)
     {
-        for source in answer?["data"]["sources"].as_array().into_iter().flatten() {
+        // This worker's trail is the scratch one. The real database has a check of its own.
+        for source in answer?["data"]["sources"].as_array().into_iter().flatten().filter(|s| s["name"] != "trail") {
             let text = |key: &str| source[key].as_str().unwrap_or_default();
             let path = format!("tenants.{tenant}.{}", text("name"));
             match text("state") {
