@@ -45,20 +45,24 @@ impl BaselineReader {
     }
 }
 
-/// A hash that ignores spacing and the value of numbers, apart from whether they start with zero: `0 failed` and
-/// `3 failed` differ.
+/// A hash that ignores spaces, dots and the value of numbers, apart from zero: `0 failed` and `3 failed` differ.
 pub(crate) fn shape(text: &[u8]) -> u32 {
-    let mut kept = [0; SHAPE_BYTES];
-    let (mut length, mut in_number) = (0, false);
-    for &b in &text[..text.len().min(SHAPE_BYTES)] {
-        let is_digit = b.is_ascii_digit();
-        let continues_number = in_number & (is_digit | (b == b'.'));
-        if continues_number & (b == b'.') {
-            kept[length - 1] = b'1';
-        }
-        kept[length] = if is_digit & (b != b'0') { b'1' } else { b };
-        length += usize::from(!continues_number & (b != b' '));
-        in_number = is_digit | continues_number;
+    let length = text.len().min(SHAPE_BYTES);
+    let mut padded = [0; SHAPE_BYTES + 2];
+    padded[1..=length].copy_from_slice(&text[..length]);
+    // Two passes without branches, of which the first runs on vector instructions. It writes 0 for a byte to drop.
+    let mut mapped = [0; 256];
+    let is_numeric = |b: u8| b.is_ascii_digit() | (b == b'.');
+    for at in 0..length.next_multiple_of(32).min(SHAPE_BYTES) {
+        let (before, b, after) = (padded[at], padded[at + 1], padded[at + 2]);
+        let is_dropped = (b == b' ') | (b == b'.') | (b.is_ascii_digit() & is_numeric(before));
+        let is_number = b.is_ascii_digit() & ((b != b'0') | is_numeric(after));
+        mapped[at] = u8::from(!is_dropped).wrapping_neg() & if is_number { b'1' } else { b };
     }
-    xxh3_64(&kept[..length]) as u32
+    let (mut kept, mut count) = ([0; 256], 0_u8);
+    for &b in &mapped[..length] {
+        kept[usize::from(count)] = b;
+        count += u8::from(b != 0);
+    }
+    xxh3_64(&kept[..count.into()]) as u32
 }

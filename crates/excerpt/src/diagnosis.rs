@@ -13,7 +13,7 @@ const MAX_CITED_LINES: usize = 3;
 const MAX_TESTS: usize = 50;
 const MAX_FILES: usize = 25;
 /// With less support than this, the category is unknown.
-const LEAST_VOTE: f32 = 0.2;
+const LEAST_VOTE: f32 = 0.17;
 
 /// One capture each: the name of a failed test.
 const FAILED_TEST: &[&str] = &[

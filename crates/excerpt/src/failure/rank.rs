@@ -14,7 +14,7 @@ const BACKWARD_REACH: f32 = 1000.0;
 const END_STRENGTH: f32 = 0.5;
 const END_REACH: f32 = 6000.0;
 /// The share of a strength that depends on being near the end of the step, and how near.
-const LATENESS: f32 = 0.3;
+const LATENESS: f32 = 0.5;
 const LATENESS_REACH: f32 = 10_000.0;
 /// A line between two signals gains this share of the weaker one.
 const BETWEEN: f32 = 0.4;

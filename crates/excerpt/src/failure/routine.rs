@@ -40,3 +40,10 @@ pub(super) fn is_routine(text: &[u8]) -> bool {
         || (ENDINGS.iter().any(|ending| result.ends_with(ending.as_bytes()))
             && !text.iter().take(24).any(|&b| b == b',' || b == b'='))
 }
+
+/// A line at a low log level. Unlike the lines above, it may still report a failure.
+pub(super) fn is_informational(text: &[u8]) -> bool {
+    ["[INFO]", "[info]", "[DEBUG]", "[debug]", "INFO ", "INFO:", "DEBUG "]
+        .iter()
+        .any(|level| text.starts_with(level.as_bytes()))
+}

@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::layout::{is_frame, names_lint_rule, opening_weight, starts_with_location};
 use super::phrases::{ALARM_WORDS, PHRASES};
-use super::routine::is_routine;
+use super::routine::{is_informational, is_routine};
 use super::steps::Role;
 use crate::Category;
 use crate::reader::Line;
@@ -72,6 +72,7 @@ static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
     let automaton = AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .match_kind(MatchKind::LeftmostLongest)
+        .prefilter(false)
         .kind(Some(AhoCorasickKind::DFA))
         .build(patterns)
         .expect("the phrases are few and short");
@@ -91,6 +92,9 @@ pub(super) fn judge(line: &Line, role: Role) -> Signal {
         signal.form = Form::Frame;
     } else if text.len() == line.text.len() {
         signal.form = Form::Plain;
+    }
+    if text.starts_with(b"at ") && text.ends_with(b")") {
+        return signal;
     }
     let text = &text[..text.len().min(JUDGED_BYTES)];
     let Dictionary { automaton, meanings } = &*DICTIONARY;
@@ -116,6 +120,9 @@ pub(super) fn judge(line: &Line, role: Role) -> Signal {
         signal.raise(if signal.weight == 20 { 35 } else { 75 }, Cue::Location as usize);
     }
     signal.raise(opening_weight(text), Cue::Opening as usize);
+    if signal.weight == 0 && is_informational(text) {
+        signal.form = Form::Routine;
+    }
     // A weak phrase, such as a linter's name, gives a category only to a line that also reports a failure.
     if signal.category_weight <= 50 && signal.weight < 70 && role != Role::Verdict {
         signal.category = Category::Unknown;
@@ -150,9 +157,10 @@ fn alarm_weight(before: &[u8], word: &[u8], after: &[u8]) -> u8 {
 fn stands_alone(before: &[u8], phrase: &[u8], after: &[u8]) -> bool {
     let joins = |b: &u8| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'-' | b'/' | b'\\');
     let is_letter = |b: Option<&u8>| b.is_some_and(u8::is_ascii_alphabetic);
-    let joins_before = before.last().is_some_and(joins) || matches!(before, [.., b'a'..=b'z', b'.'] | [.., b':', b':']);
+    let joins_before =
+        before.last().is_some_and(joins) || matches!(before, [.., b'a'..=b'z' | b'0'..=b'9', b'.'] | [.., b':', b':']);
     let joins_after = after.first().is_some_and(|b| joins(b) && !b.is_ascii_digit())
-        || matches!(after, [b'.', b'a'..=b'z', ..] | [b':', b':', ..]);
+        || matches!(after, [b'.', b'a'..=b'z' | b'A'..=b'Z', ..] | [b':', b':', ..]);
     !(is_letter(phrase.first()) && joins_before || is_letter(phrase.last()) && joins_after)
 }
 

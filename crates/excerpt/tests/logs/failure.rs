@@ -106,6 +106,12 @@ fn repeats_are_folded_and_counted() {
 }
 
 #[test]
+fn lines_at_a_low_log_level_give_way_to_the_message() {
+    let chatter = "✂[INFO] Running the cart tests\n✂[INFO] Running the price tests\n";
+    check(&format!("{chatter}»[ERROR] no price\n»  for the cart\n»  of the shop\n{chatter}"), Hints::default(), 3);
+}
+
+#[test]
 fn a_short_log_is_shown_whole() {
     let excerpt = excerpt("Downloading a\n\nerror: no\nok done\n", Mode::default());
     assert_eq!((excerpt.blocks.len(), excerpt.lines().count(), excerpt.truncated), (1, 4, false));
