@@ -32,7 +32,8 @@ CREATE TABLE IF NOT EXISTS blocks (
     max_time INTEGER NOT NULL,
     max_rank INTEGER NOT NULL,
     loose INTEGER NOT NULL, -- its weight, if it is small enough to merge; else 0
-    tags BLOB NOT NULL,     -- before data, so that it is read without it
+    tags BLOB NOT NULL,     -- of its traces; these two stand before data, so that they are read without it
+    calls BLOB NOT NULL,    -- pairs of tags: a service that a span calls, and the span's trace
     data BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS blocks_by_time ON blocks (signal, max_time, min_time, max_rank, service);

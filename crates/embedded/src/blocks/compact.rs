@@ -3,7 +3,7 @@
 use exhibit_telemetry::{LogRecord, Span};
 use sqlx::SqliteConnection;
 
-use super::{Record, SLOT, Selection, codec, json_list, pack};
+use super::{Record, SLOT, Selection, decode::decode, json_list, pack};
 use crate::Error;
 
 pub(crate) async fn compact(db: &mut SqliteConnection, generation: i64) -> Result<(), Error> {
@@ -34,7 +34,7 @@ async fn merge<R: Record>(db: &mut SqliteConnection, generation: i64) -> Result<
     let stored: Vec<Vec<u8>> = select.bind(&ids).fetch_all(&mut *db).await?;
     let merged = tokio::task::spawn_blocking(move || {
         let mut records: Vec<R> = Vec::new();
-        stored.iter().try_for_each(|block| codec::decode(block, Selection::ALL, &mut records))?;
+        stored.iter().try_for_each(|block| decode(block, Selection::ALL, &mut records))?;
         pack::pack(records.iter())
     });
     match merged.await? {

@@ -3,23 +3,25 @@
 //! A block holds records of one signal and service, from one slot of event time.
 
 mod batch;
-mod codec;
 mod compact;
+mod decode;
+mod encode;
 mod pack;
 mod record;
 mod scan;
+mod selection;
 mod tags;
 mod traces;
 
 pub(crate) use batch::{Batch, Key};
-pub(crate) use codec::Selection;
 pub(crate) use compact::compact;
 use exhibit_proto::NANOS_PER_SECOND;
 pub(crate) use record::{ERROR_RANK, Record};
 pub(crate) use scan::{Scan, services};
+pub(crate) use selection::{Having, Selection};
 use sqlx::SqliteConnection;
 pub(crate) use tags::{Tag, Tags};
-pub(crate) use traces::{extent, service_traces, whole_traces};
+pub(crate) use traces::{extent, traces_around, whole_traces};
 
 use crate::Error;
 

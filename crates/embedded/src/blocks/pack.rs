@@ -2,7 +2,7 @@
 
 use sqlx::SqliteConnection;
 
-use super::{Record, SLOT, codec, tags};
+use super::{Record, SLOT, encode::encode, tags};
 use crate::{Error, otlp::MAX_REQUEST_BYTES};
 
 /// A block is full at this weight: about a thousand records with ten attributes.
@@ -21,6 +21,7 @@ pub(super) struct Block {
     /// Its weight if that is small enough for it to be merged later, else 0.
     pub loose: usize,
     tags: Vec<u8>,
+    calls: Vec<u8>,
     data: Vec<u8>,
 }
 
@@ -36,12 +37,12 @@ pub(super) fn pack<'a, R: Record>(records: impl Iterator<Item = &'a R>) -> Resul
         for (at, record) in cell.iter().enumerate() {
             weight += RECORD_WEIGHT + record.weight();
             if weight >= FULL || at + 1 == cell.len() {
-                let bytes = codec::encode(&cell[from..=at]);
-                packed += bytes.len();
+                let block = Block::new(&cell[from..=at], weight, encode(&cell[from..=at], &mut packed));
+
                 if packed > MAX_PACKED_BYTES {
                     return Err(Error::TooLarge(format!("{} MiB once it is laid out by time", MAX_PACKED_BYTES >> 20)));
                 }
-                blocks.push(Block::new(&cell[from..=at], weight, &bytes));
+                blocks.push(block);
                 (from, weight) = (at + 1, 0);
             }
         }
@@ -51,7 +52,7 @@ pub(super) fn pack<'a, R: Record>(records: impl Iterator<Item = &'a R>) -> Resul
 
 impl Block {
     /// `records` are in order of time, and there is at least one.
-    fn new<R: Record>(records: &[&R], weight: usize, bytes: &[u8]) -> Self {
+    fn new<R: Record>(records: &[&R], weight: usize, data: Vec<u8>) -> Self {
         Self {
             signal: R::SIGNAL,
             service: records[0].resource().service.clone(),
@@ -59,8 +60,9 @@ impl Block {
             max_time: records[records.len() - 1].time(),
             max_rank: records.iter().map(|record| record.rank()).max().unwrap_or_default(),
             loose: if weight < FULL / 6 { weight } else { 0 },
-            tags: tags::of(records),
-            data: lz4_flex::block::compress_prepend_size(bytes),
+            tags: tags::of_traces(records),
+            calls: tags::of_calls(records),
+            data,
         }
     }
 }
@@ -69,12 +71,12 @@ pub(super) async fn insert(db: &mut SqliteConnection, generation: i64, mut block
     // A statement costs far more than a row. Powers of two keep the number of prepared statements small.
     while let Some(rows) = blocks.len().min(64).checked_ilog2().and_then(|power| blocks.split_off(..1 << power)) {
         let mut insert = sqlx::QueryBuilder::new(
-            "INSERT INTO blocks (generation, signal, service, min_time, max_time, max_rank, loose, tags, data) ",
+            "INSERT INTO blocks (generation, signal, service, min_time, max_time, max_rank, loose, tags, calls, data) ",
         );
         insert.push_values(rows, |mut row, block| {
             row.push_bind(generation).push_bind(block.signal).push_bind(&block.service);
             row.push_bind(block.min_time).push_bind(block.max_time).push_bind(block.max_rank);
-            row.push_bind(block.loose as i64).push_bind(&block.tags).push_bind(&block.data);
+            row.push_bind(block.loose as i64).push_bind(&block.tags).push_bind(&block.calls).push_bind(&block.data);
         });
         insert.build().execute(&mut *db).await?;
     }

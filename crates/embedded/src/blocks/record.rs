@@ -6,7 +6,10 @@ use exhibit_telemetry::{
     Attributes, LogRecord, Resource, Severity, Span, SpanEvent, SpanId, SpanKind, SpanStatus, TraceId,
 };
 
-use super::codec::{Head, Reader, Writer};
+use super::{
+    decode::{Head, Reader},
+    encode::Writer,
+};
 
 /// The rank of a failed span.
 pub(crate) const ERROR_RANK: u8 = SpanStatus::Error as u8;
@@ -18,6 +21,7 @@ pub(crate) trait Record: Sized + Send + Sync + 'static {
 
     fn time(&self) -> i64;
     fn resource(&self) -> &Arc<Resource>;
+    fn attributes(&self) -> &Attributes;
     fn trace(&self) -> Option<TraceId>;
     /// The service that it says it called.
     fn callee(&self) -> Option<&str> {
@@ -48,6 +52,10 @@ impl Record for Span {
         &self.resource
     }
 
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
     fn trace(&self) -> Option<TraceId> {
         Some(self.trace_id)
     }
@@ -71,7 +79,6 @@ impl Record for Span {
         out.text(&self.name);
         out.number(self.kind as u64);
         out.number(self.duration as u64);
-        out.attributes(&self.attributes);
         out.text(&self.status_message);
         out.number(self.events.len() as u64);
         for event in &self.events {
@@ -92,7 +99,7 @@ impl Record for Span {
             name: input.text()?.to_owned(),
             kind: SpanKind::from_repr(input.number()? as i32)?,
             duration: input.number()? as i64,
-            attributes: input.attributes()?,
+            attributes: head.attributes,
             status_message: String::new(),
             events: Vec::new(),
         };
@@ -119,6 +126,10 @@ impl Record for LogRecord {
         &self.resource
     }
 
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
     fn trace(&self) -> Option<TraceId> {
         self.trace_id
     }
@@ -135,7 +146,6 @@ impl Record for LogRecord {
     fn write<'a>(&'a self, out: &mut Writer<'a>) {
         out.id(self.span_id);
         out.text(&self.body);
-        out.attributes(&self.attributes);
     }
 
     fn read(head: Head, input: &mut Reader) -> Option<Self> {
@@ -147,7 +157,7 @@ impl Record for LogRecord {
             trace_id: head.trace,
             span_id,
             body: input.text()?.to_owned(),
-            attributes: input.attributes()?,
+            attributes: head.attributes,
         })
     }
 }

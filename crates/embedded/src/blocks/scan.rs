@@ -3,12 +3,13 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use exhibit_telemetry::Order;
+use futures::TryStreamExt;
 use sqlx::{Row, SqliteConnection, query::Query, sqlite::SqliteArguments};
 
-use super::{Record, SLOT, Selection, codec, json_list};
+use super::{Record, SLOT, Selection, decode::decode, json_list};
 use crate::Error;
 
-const MAX_BLOCKS_A_STEP: usize = 16;
+const MAX_BLOCKS_A_STEP: usize = 32;
 
 /// A query over the blocks that may hold selected records. [`bound`] gives it its parameters.
 macro_rules! over_blocks {
@@ -41,7 +42,12 @@ pub(super) async fn read<R: Record>(
     records: &mut Vec<R>,
 ) -> Result<(), Error> {
     let query = sqlx::query("SELECT data FROM blocks WHERE id IN (SELECT value FROM json_each(?))").bind(ids);
-    query.fetch_all(db).await?.iter().try_for_each(|row| codec::decode(row.try_get(0)?, selection, records))
+    // SQLite's thread reads the next block while this one decodes the last.
+    let mut rows = query.fetch(db);
+    while let Some(row) = rows.try_next().await? {
+        decode(row.try_get(0)?, selection, records)?;
+    }
+    Ok(())
 }
 
 pub(crate) struct Scan<'a, R> {
@@ -58,7 +64,7 @@ impl<'a, R: Record> Scan<'a, R> {
     pub async fn new(db: &mut SqliteConnection, selection: Selection<'a>, order: Option<Order>) -> Result<Self, Error> {
         let sql =
             over_blocks!("json_group_array(json_array(id, min_time, max_time))", "AND (?7 IS NULL OR instr(tags, ?7))");
-        let query = bound::<R>(sql, selection).bind(selection.tagged.map(|tag| tag.bytes().to_vec()));
+        let query = bound::<R>(sql, selection).bind(selection.only_trace().map(|tag| tag.bytes().to_vec()));
         let row = query.fetch_one(db).await?;
         let mut blocks: Vec<(i64, i64, i64)> = serde_json::from_str(row.try_get(0)?).map_err(|_| Error::Corrupt)?;
         match order {

@@ -25,15 +25,28 @@ impl Tag {
     }
 }
 
-pub(super) fn of<R: Record>(records: &[&R]) -> Vec<u8> {
-    let traces = records.iter().filter_map(|record| record.trace()).map(Tag::of_trace);
-    let mut tags: Vec<_> =
-        records.iter().filter_map(|record| record.callee()).map(Tag::of_callee).chain(traces).collect();
-    tags.sort_unstable();
-    tags.dedup();
-    tags.into_iter().flat_map(Tag::bytes).collect()
+pub(super) fn of_traces<R: Record>(records: &[&R]) -> Vec<u8> {
+    distinct(records.iter().filter_map(|record| Some([Tag::of_trace(record.trace()?)])))
 }
 
-pub(super) fn read(stored: &[u8]) -> impl Iterator<Item = Tag> {
+pub(super) fn of_calls<R: Record>(records: &[&R]) -> Vec<u8> {
+    distinct(
+        records.iter().filter_map(|record| Some([Tag::of_callee(record.callee()?), Tag::of_trace(record.trace()?)])),
+    )
+}
+
+fn distinct<const N: usize>(entries: impl Iterator<Item = [Tag; N]>) -> Vec<u8> {
+    let mut entries: Vec<_> = entries.collect();
+    entries.sort_unstable();
+    entries.dedup();
+    entries.into_iter().flatten().flat_map(Tag::bytes).collect()
+}
+
+pub(super) fn traces(stored: &[u8]) -> impl Iterator<Item = Tag> {
     stored.as_chunks().0.iter().map(|&bytes| Tag(u32::from_le_bytes(bytes)))
+}
+
+pub(super) fn traces_calling(stored: &[u8], callee: Tag) -> impl Iterator<Item = Tag> {
+    let calls = stored.as_chunks::<8>().0.iter().filter(move |call| call[..4] == callee.bytes());
+    calls.flat_map(|call| traces(&call[4..]))
 }

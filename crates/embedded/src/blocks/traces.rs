@@ -13,7 +13,7 @@ use super::{
 };
 use crate::Error;
 
-const BLOCKS_A_STEP: usize = 16;
+const BLOCKS_A_STEP: usize = 32;
 
 /// 47 bits, which SQLite stores in six bytes.
 fn index_key(id: TraceId) -> i64 {
@@ -50,12 +50,23 @@ pub(crate) async fn extent(
     Ok(Some(Window { start: first * NANOS_PER_SECOND, end: end.saturating_mul(NANOS_PER_SECOND) }))
 }
 
-/// At least the traces in which a service has spans during `window`.
-pub(crate) async fn service_traces(db: &mut SqliteConnection, service: &str, window: Window) -> Result<Tags, Error> {
-    let selection = Selection { window, service: Some(service), ..Selection::ALL };
-    let mut found = Tags::default();
-    for row in scan::bound::<Span>(over_blocks!("tags", ""), selection).fetch_all(db).await? {
-        found.extend(tags::read(row.try_get(0)?));
+/// At least the traces that have a span of a service within `reach`, or a call to it in `window`: a call that never
+/// arrived leaves no span in the service.
+pub(crate) async fn traces_around(
+    db: &mut SqliteConnection,
+    service: &str,
+    window: Window,
+    reach: Window,
+) -> Result<Tags, Error> {
+    let (mut found, callee) = (Tags::default(), Tag::of_callee(service));
+    let own = Selection { window: reach, service: Some(service), ..Selection::ALL };
+    for row in scan::bound::<Span>(over_blocks!("tags", ""), own).fetch_all(&mut *db).await? {
+        found.extend(tags::traces(row.try_get(0)?));
+    }
+    let callers =
+        scan::bound::<Span>(over_blocks!("calls", "AND instr(calls, ?7)"), Selection { window, ..Selection::ALL });
+    for row in callers.bind(callee.bytes().to_vec()).fetch_all(db).await? {
+        found.extend(tags::traces_calling(row.try_get(0)?, callee));
     }
     Ok(found)
 }
@@ -76,14 +87,14 @@ pub(crate) async fn whole_traces(
     for row in &rows {
         if row.try_get(2)? {
             let wanted = |tag: &Tag| selection.traces.is_none_or(|wanted| wanted.contains(tag));
-            traces.extend(tags::read(row.try_get(1)?).filter(wanted));
+            traces.extend(tags::traces(row.try_get(1)?).filter(wanted));
         }
     }
 
     // Backwards, so that a trace is met first in its last block.
     let (mut blocks, mut unmet) = (Vec::<(i64, Vec<Tag>)>::new(), traces.clone());
     for row in rows.into_iter().rev() {
-        let mut held = tags::read(row.try_get(1)?).filter(|tag| traces.contains(tag)).peekable();
+        let mut held = tags::traces(row.try_get(1)?).filter(|tag| traces.contains(tag)).peekable();
         if held.peek().is_some() {
             blocks.push((row.try_get(0)?, held.filter(|tag| unmet.remove(tag)).collect()));
         }

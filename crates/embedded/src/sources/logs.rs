@@ -31,13 +31,12 @@ impl Source for Logs {
 #[async_trait]
 impl LogSource for Logs {
     async fn scan_logs(&self, scope: Scope<'_>, query: LogQuery<'_>, sink: Sink<'_, LogRecord>) -> Scanned {
-        let tagged = query.trace_id.map(Tag::of_trace);
-        let trace = tagged.map(|tag| Tags::from_iter([tag]));
+        let trace = query.trace_id.map(|id| Tags::from_iter([Tag::of_trace(id)]));
         let selection = Selection {
             service: query.service,
             min_rank: query.min_severity.map_or(0, Severity::number),
             traces: trace.as_ref(),
-            tagged,
+
             ..selection(scope)
         };
         let mut db = self.0.snapshot().await?;

@@ -1,9 +1,9 @@
 use std::{collections::BTreeSet, ops::ControlFlow};
 
 use async_trait::async_trait;
-use exhibit_proto::{Failure, NANOS_PER_SECOND, Window};
+use exhibit_proto::{Failure, Filter, FilterOp, NANOS_PER_SECOND, Window};
 use exhibit_telemetry::{
-    Detail, Order, Probe, Scanned, Scope, Sink, Source, SourceInfo, Span, SpanQuery, TraceId, TraceSource, semconv,
+    Detail, Order, Probe, Scanned, Scope, Sink, Source, SourceInfo, Span, SpanKey, SpanQuery, TraceId, TraceSource,
 };
 use foldhash::{HashMap, HashSet};
 use sqlx::SqliteConnection;
@@ -11,7 +11,7 @@ use sqlx::SqliteConnection;
 use super::{BACKEND, observed, selection};
 use crate::{
     Error, Store,
-    blocks::{self, ERROR_RANK, Record, Scan, Selection, Tag, Tags},
+    blocks::{self, ERROR_RANK, Having, Scan, Selection, Tag, Tags},
 };
 
 /// Past this many looks into the trace index, traces are gathered from the window and `REACH` around it instead.
@@ -42,9 +42,9 @@ impl Source for Traces {
 #[async_trait]
 impl TraceSource for Traces {
     async fn scan_spans(&self, scope: Scope<'_>, query: SpanQuery<'_>, sink: Sink<'_, Span>) -> Scanned {
-        let keys = keys(query);
+        let (keys, by_value) = (keys(query), exact_filter(query.filters));
         let mut db = self.0.snapshot().await?;
-        let mut scan = Scan::new(&mut db, matching(scope, query, keys.as_deref()), None).await?;
+        let mut scan = Scan::new(&mut db, matching(scope, query, &by_value, keys.as_deref()), None).await?;
         while let Some(spans) = scan.next(&mut db, |span| query.admits(scope, span)).await? {
             if spans.into_iter().try_for_each(&mut *sink).is_break() {
                 break;
@@ -65,9 +65,8 @@ impl TraceSource for Traces {
     async fn trace(&self, _: Scope<'_>, id: TraceId) -> Scanned<Vec<Span>> {
         let mut db = self.0.snapshot().await?;
         let window = blocks::extent(&mut db, &[id], usize::MAX).await?.unwrap_or(Window::ALL);
-        let tag = Tag::of_trace(id);
-        let trace = Tags::from_iter([tag]);
-        let selection = Selection { window, traces: Some(&trace), tagged: Some(tag), ..Selection::ALL };
+        let trace = Tags::from_iter([Tag::of_trace(id)]);
+        let selection = Selection { window, traces: Some(&trace), ..Selection::ALL };
         let (mut scan, mut spans) = (Scan::new(&mut db, selection, None).await?, Vec::new());
         while let Some(more) = scan.next(&mut db, |span: &Span| span.trace_id == id).await? {
             spans.extend(more);
@@ -85,9 +84,26 @@ fn keys(query: SpanQuery<'_>) -> Option<Vec<&str>> {
     }
 }
 
-fn matching<'a>(scope: Scope<'a>, query: SpanQuery<'a>, keys: Option<&'a [&'a str]>) -> Selection<'a> {
+fn matching<'a>(
+    scope: Scope<'a>,
+    query: SpanQuery<'a>,
+    by_value: &'a Option<(&'a str, &'a [String])>,
+    keys: Option<&'a [&'a str]>,
+) -> Selection<'a> {
     let min_rank = if query.errors_only { ERROR_RANK } else { 0 };
-    Selection { service: query.service, min_rank, keys, ..selection(scope) }
+    let any_key = Some(query.having_any).filter(|keys| !keys.is_empty());
+    let by_value = by_value.as_ref().map(|(key, any_value)| Having { any_key: std::slice::from_ref(key), any_value });
+    let having = by_value.or(any_key.map(|any_key| Having { any_key, any_value: &[] }));
+    Selection { service: query.service, min_rank, having, keys, ..selection(scope) }
+}
+
+/// The key and values of a filter that can be judged before redaction, which only ever writes values with a `[`.
+fn exact_filter(filters: &[Filter]) -> Option<(&str, &[String])> {
+    let is_exact = |filter: &&Filter| {
+        matches!((filter.op(), SpanKey::named(&filter.key)), (FilterOp::Eq | FilterOp::In, SpanKey::Attribute(_)))
+            && !filter.values.iter().any(|value| value.contains('['))
+    };
+    filters.iter().find(is_exact).map(|filter| (filter.key.as_str(), filter.values.as_slice()))
 }
 
 fn within_reach(window: Window) -> Window {
@@ -102,13 +118,7 @@ async fn traces_around(
     sink: Sink<'_, Vec<Span>>,
 ) -> Result<(), Error> {
     let (window, keys) = (within_reach(scope.window), keys(query));
-    let mut traces = blocks::service_traces(db, service, window).await?;
-    // A call that never reached the service leaves no span in it.
-    let callers = Selection { tagged: Some(Tag::of_callee(service)), keys: Some(semconv::PEER), ..selection(scope) };
-    let mut scan = Scan::new(db, callers, None).await?;
-    while let Some(calls) = scan.next(db, |span: &Span| span.callee() == Some(service)).await? {
-        traces.extend(calls.iter().map(|span| Tag::of_trace(span.trace_id)));
-    }
+    let traces = blocks::traces_around(db, service, scope.window, window).await?;
     let selection = Selection { window, traces: Some(&traces), keys: keys.as_deref(), ..Selection::ALL };
     blocks::whole_traces(db, selection, scope.window, sink).await
 }
@@ -119,9 +129,9 @@ async fn matching_traces(
     query: SpanQuery<'_>,
     sink: Sink<'_, Vec<Span>>,
 ) -> Result<(), Error> {
-    let keys = keys(query);
+    let (keys, by_value) = (keys(query), exact_filter(query.filters));
     let order = query.wanted.map(|_| Order::Newest);
-    let mut scan = Scan::new(db, matching(scope, query, Some(query.having_any)), order).await?;
+    let mut scan = Scan::new(db, matching(scope, query, &by_value, Some(query.having_any)), order).await?;
     // With `wanted`, traces are gathered in growing rounds, since the sink may turn some of them down.
     let mut round = query.wanted.map_or(usize::MAX, |wanted| wanted.clamp(1, MAX_ROUND - 1) + 1);
     let (mut seen, mut found) = (HashSet::default(), Vec::new());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use exhibit_config::EmbeddedStore;
 use exhibit_embedded::Store;
-use exhibit_proto::Window;
+use exhibit_proto::{Filter, FilterOp, Window};
 use exhibit_telemetry::{LogQuery, Order, Severity, Source, Span, SpanQuery, TraceId, TraceSource};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use serde_json::json;
@@ -149,4 +149,33 @@ async fn the_traces_around_a_service_are_those_with_a_span_of_it_or_a_call_to_it
     let query = SpanQuery { around: Some("cart"), ..SpanQuery::default() };
     let _ = store.traces().scan_traces(scope(window), query, &mut into(&mut found)).await.unwrap();
     assert_eq!(sorted(found.iter().map(|spans| (spans[0].trace_id.0, spans.len()))), [(1, 2), (2, 1)]);
+}
+
+#[tokio::test]
+async fn narrowing_by_an_attribute_keeps_every_span_that_could_match() {
+    let (store, _folder) = store(EmbeddedStore::default());
+    let tier = |value: &str| json!([{"key": "app.tier", "value": {"stringValue": value}}]);
+    let with_tier = |id, value| {
+        let mut span = span(id, id, T0);
+        span["attributes"] = tier(value);
+        span
+    };
+    send(&store, &spans("web", [with_tier(1, "gold"), with_tier(2, "a@example.com"), span(3, 3, T0)])).await;
+    let mut on_resource = spans("", [span(4, 4, T0)]);
+    on_resource["resourceSpans"][0]["resource"]["attributes"] = tier("gold");
+    send(&store, &on_resource).await;
+
+    for (op, value, expected) in [
+        (FilterOp::Eq, "gold", &[1, 4][..]),
+        (FilterOp::Neq, "gold", &[1, 2, 3, 4]),
+        (FilterOp::Eq, "[REDACTED:email]", &[1, 2, 3, 4]),
+    ] {
+        let filters = &[Filter { key: "app_tier".into(), op: op.into(), values: vec![value.into()] }];
+        assert_eq!(
+            ids(&read_spans(&store, Window::ALL, SpanQuery { filters, ..SpanQuery::default() }).await.value),
+            expected
+        );
+    }
+    let having = SpanQuery { having_any: &["absent", "app.tier"], ..SpanQuery::default() };
+    assert_eq!(ids(&read_spans(&store, Window::ALL, having).await.value), [1, 2]);
 }

@@ -1,0 +1,179 @@
+//! Reads the blocks that [`super::encode`] describes, and builds only the records that are selected.
+
+use std::sync::Arc;
+
+use exhibit_telemetry::{Attributes, Resource, SpanId, TraceId, same_key};
+use prost::encoding::decode_varint;
+
+use super::{Having, Record, Selection, Tag};
+use crate::Error;
+
+/// What every record has.
+pub(crate) struct Head {
+    pub time: i64,
+    pub trace: Option<TraceId>,
+    pub rank: u8,
+    pub resource: Arc<Resource>,
+    pub attributes: Attributes,
+}
+
+/// Each method gives `None` if the block is damaged.
+pub(crate) struct Reader<'a> {
+    input: &'a [u8],
+    strings: Vec<&'a str>,
+    wanted: Option<KeySet<'a>>,
+    pairs: Vec<(&'a str, &'a str)>,
+}
+
+/// Some keys, and for each of a block's strings whether it is one of them, once that has been asked.
+struct KeySet<'a> {
+    keys: &'a [&'a str],
+    known: Vec<Option<bool>>,
+}
+
+impl<'a> KeySet<'a> {
+    fn new(keys: &'a [&'a str], strings: &[&str]) -> Self {
+        Self { keys, known: vec![None; strings.len()] }
+    }
+
+    #[inline]
+    fn has(&mut self, place: usize, strings: &[&str]) -> Option<bool> {
+        let is_one = || self.keys.iter().any(|key| same_key(key, strings[place]));
+        Some(*self.known.get_mut(place)?.get_or_insert_with(is_one))
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn wants_all(&self) -> bool {
+        self.wanted.is_none()
+    }
+
+    #[inline(always)]
+    pub fn number(&mut self) -> Option<u64> {
+        let (number, rest) = match *self.input {
+            [low @ ..0x80, ref rest @ ..] => (u64::from(low), rest),
+            [low, high @ ..0x80, ref rest @ ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, rest),
+            _ => return self.long_number(),
+        };
+        self.input = rest;
+        Some(number)
+    }
+
+    #[inline(never)]
+    fn long_number(&mut self) -> Option<u64> {
+        decode_varint(&mut self.input).ok()
+    }
+
+    #[inline]
+    fn fixed<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (bytes, rest) = self.input.split_first_chunk()?;
+        self.input = rest;
+        Some(*bytes)
+    }
+
+    #[inline]
+    fn sized(&mut self) -> Option<&'a [u8]> {
+        let size = self.number()? as usize;
+        let (bytes, rest) = self.input.split_at_checked(size)?;
+        self.input = rest;
+        Some(bytes)
+    }
+
+    #[inline]
+    pub fn id(&mut self) -> Option<Option<SpanId>> {
+        let id = u64::from_le_bytes(self.fixed()?);
+        Some((id != 0).then_some(SpanId(id)))
+    }
+
+    #[inline]
+    pub fn text(&mut self) -> Option<&'a str> {
+        let place = self.number()? as usize;
+        self.strings.get(place).copied()
+    }
+
+    fn read_strings(&mut self, mut text: &'a str) -> Option<()> {
+        let count = self.number()? as usize;
+        self.strings.reserve(count.min(self.input.len()));
+        for _ in 0..count {
+            let (string, rest) = text.split_at_checked(self.number()? as usize)?;
+            self.strings.push(string);
+            text = rest;
+        }
+        Some(())
+    }
+
+    pub fn attributes(&mut self) -> Option<Attributes> {
+        self.pairs.clear();
+        for _ in 0..self.number()? {
+            let (key, value) = (self.number()? as usize, self.number()? as usize);
+            if self.wanted.as_mut().map_or(Some(true), |wanted| wanted.has(key, &self.strings))? {
+                self.pairs.push((self.strings.get(key)?, self.strings.get(value)?));
+            }
+        }
+        if self.pairs.is_empty() {
+            return Some(Attributes::default());
+        }
+        let bytes = self.pairs.iter().map(|(key, value)| key.len() + value.len()).sum();
+        let mut attributes = Attributes::with_capacity(self.pairs.len(), bytes);
+        self.pairs.iter().for_each(|(key, value)| attributes.push(key, value));
+        Some(attributes)
+    }
+
+    /// Whether the attributes that come next hold a match. They are left unread.
+    fn peek(&mut self, keys: &mut KeySet, values: &[String]) -> Option<bool> {
+        let (start, mut found) = (self.input, false);
+        for _ in 0..self.number()? {
+            let (key, value) = (self.number()? as usize, self.number()? as usize);
+            if keys.has(key, &self.strings)? {
+                let value = *self.strings.get(value)?;
+                found |= values.is_empty() || values.iter().any(|wanted| wanted == value);
+            }
+        }
+        self.input = start;
+        Some(found)
+    }
+}
+
+/// Appends the selected records of a block, oldest first.
+pub(super) fn decode<R: Record>(block: &[u8], selection: Selection, records: &mut Vec<R>) -> Result<(), Error> {
+    read(block, selection, records).ok_or(Error::Corrupt)
+}
+
+fn read<R: Record>(block: &[u8], selection: Selection, records: &mut Vec<R>) -> Option<()> {
+    let mut reader = Reader { input: block, strings: Vec::new(), wanted: None, pairs: Vec::new() };
+    let text = lz4_flex::block::decompress_size_prepended(reader.sized()?).ok()?;
+    reader.read_strings(str::from_utf8(&text).ok()?)?;
+    let having = |Having { any_key, any_value }| (KeySet::new(any_key, &reader.strings), any_value);
+    let mut having = selection.having.map(having);
+    let mut has_it =
+        |reader: &mut Reader| having.as_mut().map_or(Some(true), |(keys, values)| reader.peek(keys, values));
+
+    let mut resources = Vec::new();
+    for _ in 0..reader.number()? {
+        let (service, resource_has_it) = (reader.text()?.to_owned(), has_it(&mut reader)?);
+        let resource = Resource { service, attributes: reader.attributes()? };
+        let admitted = selection.environment.is_none_or(|environment| environment.admits(&resource));
+        resources.push(admitted.then(|| (Arc::new(resource), resource_has_it)));
+    }
+    reader.wanted = selection.keys.map(|keys| KeySet::new(keys, &reader.strings));
+    let times = selection.window.start..selection.window.end;
+    while !reader.input.is_empty() {
+        let time = i64::from_le_bytes(reader.fixed()?);
+        let trace = Some(TraceId(u128::from_le_bytes(reader.fixed()?))).filter(|id| id.0 != 0);
+        let [rank] = reader.fixed()?;
+        let (resource, rest) = (resources.get(reader.number()? as usize)?, reader.sized()?);
+        if let Some((resource, resource_has_it)) = resource
+            && times.contains(&time)
+            && rank >= selection.min_rank
+            && selection.traces.is_none_or(|traces| trace.is_some_and(|id| traces.contains(&Tag::of_trace(id))))
+        {
+            let next = std::mem::replace(&mut reader.input, rest);
+            if *resource_has_it || has_it(&mut reader)? {
+                let head = Head { time, trace, rank, resource: Arc::clone(resource), attributes: reader.attributes()? };
+                records.push(R::read(head, &mut reader)?);
+            }
+            reader.input = next;
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,42 @@
+//! What a reader is after.
+
+use exhibit_proto::Window;
+use exhibit_telemetry::Environment;
+
+use super::{Tag, Tags};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Selection<'a> {
+    pub window: Window,
+    pub service: Option<&'a str>,
+    pub environment: Option<Environment<'a>>,
+    pub min_rank: u8,
+    pub traces: Option<&'a Tags>,
+    pub having: Option<Having<'a>>,
+    /// The attributes to read; `None` for all, with events and status messages.
+    pub keys: Option<&'a [&'a str]>,
+}
+
+/// An attribute that a record, or its resource, must have.
+#[derive(Clone, Copy)]
+pub(crate) struct Having<'a> {
+    pub any_key: &'a [&'a str],
+    /// Empty for any value.
+    pub any_value: &'a [String],
+}
+
+impl Selection<'_> {
+    pub const ALL: Self = Self {
+        window: Window::ALL,
+        service: None,
+        environment: None,
+        min_rank: 0,
+        traces: None,
+        having: None,
+        keys: None,
+    };
+
+    pub(super) fn only_trace(&self) -> Option<Tag> {
+        self.traces.filter(|traces| traces.len() == 1)?.iter().next().copied()
+    }
+}
