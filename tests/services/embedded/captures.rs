@@ -1,32 +1,14 @@
 //! What the tools count equals what is counted here, straight from the files' JSON.
 
-use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
+use std::collections::BTreeMap;
 
-use exhibit_tests::{Stack, finish, services::data};
+use exhibit_tests::{
+    Stack, finish,
+    services::{OtlpFile, data},
+};
 use serde_json::{Value, json};
 
 const HOUR: u64 = 3600;
-
-/// The spans or log records of a file, each with its service.
-fn records(file: &Path, [resources, scopes, records]: [&str; 3]) -> Vec<(String, Value)> {
-    let mut text = String::new();
-    match file.extension().is_some_and(|extension| extension == "gz") {
-        true => flate2::read::MultiGzDecoder::new(File::open(file).unwrap()).read_to_string(&mut text),
-        false => File::open(file).unwrap().read_to_string(&mut text),
-    }
-    .unwrap();
-    let list = |value: &Value, key: &str| value[key].as_array().cloned().unwrap_or_default();
-    let mut found = Vec::new();
-    for request in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
-        for group in list(&request.unwrap(), resources) {
-            let name = list(&group["resource"], "attributes").into_iter().find(|pair| pair["key"] == "service.name");
-            let service = name.unwrap()["value"]["stringValue"].as_str().unwrap().to_owned();
-            let in_group = list(&group, scopes).into_iter().flat_map(|scope| list(&scope, records));
-            found.extend(in_group.map(|record| (service.clone(), record)));
-        }
-    }
-    found
-}
 
 /// The hour in which a record falls, in Unix seconds.
 fn hour(record: &Value) -> u64 {
@@ -46,9 +28,8 @@ async fn check(names: &[&str]) {
         finish(command, "").await.ok();
     }
 
-    let all = |keys| files.iter().flat_map(|file| records(file, keys)).collect::<Vec<_>>();
-    let (spans, logs) =
-        (all(["resourceSpans", "scopeSpans", "spans"]), all(["resourceLogs", "scopeLogs", "logRecords"]));
+    let records = files.iter().flat_map(|file| OtlpFile::read(file).records());
+    let (spans, logs): (Vec<_>, Vec<_>) = records.partition(|(_, record)| record.get("startTimeUnixNano").is_some());
     for (tool, records) in [("aggregate_spans", &spans), ("aggregate_logs", &logs)] {
         let mut hours: BTreeMap<u64, BTreeMap<&str, u64>> = BTreeMap::new();
         for (service, record) in records {
