@@ -1,5 +1,6 @@
 //! `exhibit-bench [NAME...]` runs the benchmarks whose names hold one of the arguments, or all of them.
 
+mod ci;
 mod embedded;
 mod excerpt;
 mod fairness;
@@ -16,6 +17,7 @@ type Benchmark = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 
 #[rustfmt::skip]
 const BENCHMARKS: &[Benchmark] = &[
+    ("ci", || Box::pin(ci::run())),
     ("excerpt", || Box::pin(excerpt::run())),
     ("ingest", || Box::pin(embedded::ingest::run())),
     ("million", || Box::pin(embedded::million::run())),

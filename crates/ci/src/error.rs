@@ -25,7 +25,7 @@ pub enum Error {
     Moved,
     #[error("The provider answered HTTP {status}.")]
     Refused { status: u16 },
-    #[error("The provider's reply is larger than 2 MiB. Ask for a smaller part.")]
+    #[error("The provider's reply is larger than 2 MiB. Ask for a smaller part, such as one commit.")]
     TooLarge,
     #[error("The provider's reply is not what its API describes (line {line}, column {column}).")]
     Malformed { line: usize, column: usize },

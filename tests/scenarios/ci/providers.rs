@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use exhibit_tests::ci::{Commit, Fault, sha};
+use exhibit_tests::ci::{Commit, Fault, File, sha};
 
 use super::*;
 
@@ -98,11 +98,49 @@ async fn a_jenkins_folder_on_the_allowlist_does_not_open_the_jobs_in_it() {
 #[tokio::test]
 async fn bitbucket_takes_uuids_without_braces_and_short_hashes() {
     let shop = Shop::on(Provider::Bitbucket).await;
-    shop.fake.commit(SHOP, "main", Commit::new(1, "Start", [exhibit_tests::ci::File::binary("logo.png")]));
+    shop.fake.commit(SHOP, "main", Commit::new(1, "Start", [File::binary("logo.png")]));
     let run = failed_run(1, TEST_FAILURE).workflow("pull-requests:**").branch("feature/x");
     let [job_id, run_id] = [shop.fake.job_id(&run, 0), shop.put(run)].map(|id| id.replace(['{', '}'], ""));
     assert_eq!(shop.whole("get_ci_log", json!({"run_id": run_id, "job_id": job_id})).await["total_lines"], 5);
     let data = shop.whole("analyze_ci_failure", json!({"run_id": run_id})).await;
     assert_eq!((&data["run"]["sha"], &data["run"]["branch"]), (&json!(sha(1)[..12]), &json!("feature/x")));
     assert_eq!(column(&data["changes"]["files"], "path"), ["logo.png"]);
+}
+
+#[tokio::test]
+async fn a_github_page_above_the_cap_on_a_reply_is_read_in_smaller_ones() {
+    let shop = Shop::on(Provider::GitHub).await;
+    for number in 1..=45 {
+        shop.put(Run { commit_message: "x".repeat(60_000), ..Run::new(number, State::Passed) });
+    }
+    assert_eq!(column(&shop.whole("list_ci_runs", json!({"max_rows": 45})).await["runs"], "run_id").len(), 45);
+
+    let patch = format!("@@ -0,0 +1,1000 @@{}", "\n+a line of a generated file, and of some length".repeat(1000));
+    shop.fake.commit(
+        SHOP,
+        "main",
+        Commit::new(1, "Generate", (0..50).map(|n| File::text(&format!("{n}.txt"), &patch))),
+    );
+    let answer = shop.call("get_scm_change", json!({"commit": sha(1)})).await;
+    assert_eq!(column(&answer["data"]["files"], "path").len(), 50);
+}
+
+#[tokio::test]
+async fn jenkins_lists_a_project_with_many_branches() {
+    let shop = Shop::with(FakeCi::start(Provider::Jenkins).await, folder(), json!({"workflows": ["ci.yml"]})).await;
+    (0..120)
+        .for_each(|n| _ = shop.put(Run::new(1, State::Passed).branch(&format!("topic-{n:03}")).minutes_ago(200 - n)));
+    let answer = shop.call("list_ci_runs", json!({"max_rows": 2})).await;
+    assert_eq!(column(&answer["data"]["runs"], "branch"), ["topic-119", "topic-118"]);
+}
+
+#[tokio::test]
+async fn serve_reads_github_with_flags_alone() {
+    let (fake, folder) = (FakeCi::start(Provider::GitHub).await, folder());
+    let run_id = fake.put(SHOP, failed_run(1, TEST_FAILURE));
+    let token = folder.join("read.token");
+    let flags = ["--github", SHOP, "--github-url", &fake.url(), "--github-token-file", token.to_str().unwrap()];
+    let stack = Stack::local(&flags).await;
+    let answer = stack.client("local").call("get_ci_log", json!({"repository": SHOP, "run_id": run_id})).await;
+    assert_eq!(answer["data"]["total_lines"], 5);
 }

@@ -37,6 +37,8 @@ pub struct Run {
     pub workflow: String,
     pub branch: Option<String>,
     pub sha: String,
+    /// GitHub repeats it in every run.
+    pub commit_message: String,
     pub state: State,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -55,6 +57,7 @@ impl Run {
             workflow: "ci.yml".into(),
             branch: Some("main".into()),
             sha: sha(number),
+            commit_message: "A change".into(),
             state,
             created_at: now,
             updated_at: now,

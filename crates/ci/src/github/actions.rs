@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 
-use super::GitHub;
 use super::replies::{JobList, JobReply, RunList, RunReply};
+use super::{GitHub, SMALL_PAGE};
 use crate::provider::{Ci, PreparedWrite};
 use crate::{Error, Job, Jobs, LogStream, Page, Requests, Result, Run, RunQuery, Tagged};
 
@@ -20,21 +20,13 @@ impl Ci for GitHub {
         etag: Option<&str>,
         requests: &Requests,
     ) -> Result<Option<Tagged<Page>>> {
-        // A workflow from elsewhere has no file here to ask by, so the caller picks it from the whole list.
-        let path = match query.workflow.filter(|name| is_workflow_file(name)) {
-            Some(file) => format!("actions/workflows/{file}/runs"),
-            None => "actions/runs".into(),
-        };
-        let (size, page) = (query.page_size.to_string(), page.to_string());
-        let mut pairs = vec![("per_page", &*size), ("page", &*page), ("exclude_pull_requests", "true")];
-        pairs.extend(query.branch.map(|branch| ("branch", branch)));
-        pairs.extend(query.prefer_green.then_some(("status", "success")));
-        let Some(reply) = self.api.get_if_changed::<RunList>(self.url(&path, &pairs), etag, requests).await? else {
-            return Ok(None);
-        };
-        let listed = reply.body.workflow_runs;
-        let runs = listed.items.into_iter().map(Run::from).collect();
-        Ok(Some(Tagged { value: Page::newest_first(runs, reply.has_next, listed.unreadable), etag: reply.etag }))
+        match self.run_page(query, page, etag, requests).await {
+            // Each run holds its commit's message, so a few long ones would otherwise hide every run on their page.
+            Err(Error::TooLarge) if query.page_size > SMALL_PAGE => {
+                Ok(Some(Tagged { value: self.run_page_in_parts(query, page, requests).await?, etag: None }))
+            }
+            reply => reply,
+        }
     }
 
     async fn run(
@@ -83,6 +75,46 @@ impl Ci for GitHub {
 }
 
 impl GitHub {
+    async fn run_page(
+        &self,
+        query: RunQuery<'_>,
+        page: u32,
+        etag: Option<&str>,
+        requests: &Requests,
+    ) -> Result<Option<Tagged<Page>>> {
+        // A workflow from elsewhere has no file here to ask by, so the caller picks it from the whole list.
+        let path = match query.workflow.filter(|name| is_workflow_file(name)) {
+            Some(file) => format!("actions/workflows/{file}/runs"),
+            None => "actions/runs".into(),
+        };
+        let (size, page) = (query.page_size.to_string(), page.to_string());
+        let mut pairs = vec![("per_page", &*size), ("page", &*page), ("exclude_pull_requests", "true")];
+        pairs.extend(query.branch.map(|branch| ("branch", branch)));
+        pairs.extend(query.prefer_green.then_some(("status", "success")));
+        let Some(reply) = self.api.get_if_changed::<RunList>(self.url(&path, &pairs), etag, requests).await? else {
+            return Ok(None);
+        };
+        let listed = reply.body.workflow_runs;
+        let runs = listed.items.into_iter().map(Run::from).collect();
+        Ok(Some(Tagged { value: Page::newest_first(runs, reply.has_next, listed.unreadable), etag: reply.etag }))
+    }
+
+    /// The parts may reach a little past the page at either end.
+    async fn run_page_in_parts(&self, query: RunQuery<'_>, page: u32, requests: &Requests) -> Result<Page> {
+        let mut whole = Page::default();
+        for number in (page - 1) * query.page_size / SMALL_PAGE + 1..=(page * query.page_size).div_ceil(SMALL_PAGE) {
+            let part = self.run_page(RunQuery { page_size: SMALL_PAGE, ..query }, number, None, requests).await?;
+            let part = part.map(|part| part.value).unwrap_or_default();
+            whole.runs.extend(part.runs);
+            whole.unreadable += part.unreadable;
+            whole.more_before = part.more_before;
+            if whole.more_before.is_none() {
+                break;
+            }
+        }
+        Ok(whole)
+    }
+
     async fn job_page(&self, run: &Run, page: usize, requests: &Requests) -> Result<JobList> {
         let path = format!("actions/runs/{}/attempts/{}/jobs", run.id, run.attempt);
         let url = self.url(&path, &[("per_page", &JOBS_PER_PAGE.to_string()), ("page", &page.to_string())]);

@@ -11,6 +11,9 @@ use url::Url;
 pub use self::webhook::{RunEvent, parse_workflow_run};
 use crate::api::Api;
 
+/// The page size to fall back on when a full page is above the cap on a reply.
+const SMALL_PAGE: u32 = 20;
+
 pub(crate) struct GitHub {
     api: Api,
     /// `owner/name`.

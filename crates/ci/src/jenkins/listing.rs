@@ -10,7 +10,7 @@ use super::replies::{BUILD_TREE, Item};
 use crate::{Error, Page, Requests, Result, RunQuery};
 
 /// These two keep the reply for a project with many branches under the cap.
-const CHILDREN_PER_REQUEST: usize = 100;
+const CHILDREN_PER_REQUEST: usize = 50;
 const BUILDS_PER_CHILD: usize = 10;
 
 struct Walk<'a> {

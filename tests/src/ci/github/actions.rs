@@ -103,9 +103,11 @@ fn run(api: &str, name: &str, run: &Run) -> Value {
         "event": if run.from_fork { "pull_request" } else { "push" }, "status": status, "conclusion": conclusion,
         "workflow_id": 1, "url": url, "html_url": format!("https://github.com/{name}/actions/runs/{}", run.number),
         "pull_requests": [], "created_at": time(run.created_at), "updated_at": time(run.updated_at),
-        "run_attempt": run.attempt, "head_commit": null,
+        "run_attempt": run.attempt,
         "run_started_at": time(if run.attempt == 1 { run.created_at } else { run.updated_at }),
     });
+    body["head_commit"] = json!({"id": run.sha, "tree_id": run.sha, "message": run.commit_message,
+        "timestamp": time(run.created_at), "author": null, "committer": null});
     body["actor"] = user(api, "author");
     body["triggering_actor"] = user(api, "author");
     body["repository"] = repository(api, name, false);
