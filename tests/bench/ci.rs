@@ -4,11 +4,10 @@ use std::fmt::Write;
 use std::time::Instant;
 
 use exhibit_tests::bench::{Timings, report};
-use exhibit_tests::ci::{Commit, FakeCi, File, Job, Provider, Run, State, TOKEN, sha};
+use exhibit_tests::ci::{Commit, FakeCi, File, Job, Provider, Run, SHOP, State, TOKEN, sha};
 use exhibit_tests::{Folder, Stack};
 use serde_json::json;
 
-const SHOP: &str = "acme/shop";
 const CALLS: u32 = 100;
 const FAILURE: &str = "    cart_test.go:42: got 90, want 100\n--- FAIL: TestTotal (0.00s)\nFAIL\n";
 

@@ -3,11 +3,9 @@
 use exhibit_ci::{Poll, Recent, Repository, Requests, parse_workflow_run};
 use exhibit_config::Config;
 use exhibit_tests::Folder;
-use exhibit_tests::ci::{FakeCi, Provider, Run, State, TOKEN};
+use exhibit_tests::ci::{FakeCi, Provider, Run, SHOP, State, TOKEN};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-
-const SHOP: &str = "acme/shop";
 
 /// Runs 1 to 50, a minute apart, of which the last began a minute ago.
 async fn fifty_runs(provider: Provider) -> (FakeCi, Repository, Folder) {

@@ -9,25 +9,16 @@ mod providers;
 mod rerun;
 mod runs;
 
-use exhibit_tests::ci::{FakeCi, Job, Provider, Run, State, TOKEN, WRITE_TOKEN};
+use exhibit_tests::ci::{FakeCi, Job, Provider, Run, SHOP, State, token_folder as folder};
 use exhibit_tests::records::gaps;
 use exhibit_tests::{Client, Folder, Stack, ToolError};
 use serde_json::{Value, json};
-
-const SHOP: &str = "acme/shop";
 
 /// A server whose tenant `acme` has the one repository [`SHOP`].
 struct Shop {
     fake: FakeCi,
     client: Client,
     stack: Stack,
-}
-
-fn folder() -> Folder {
-    let folder = Folder::new();
-    folder.write("read.token", TOKEN);
-    folder.write("write.token", WRITE_TOKEN);
-    folder
 }
 
 impl Shop {

@@ -5,13 +5,11 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::{HeaderMap, Method, Uri};
 use bytes::Bytes;
-use exhibit_tests::ci::{Commit, FakeCi, File, Job, Provider, Run, State, sha};
+use exhibit_tests::ci::{Commit, FakeCi, File, Job, Provider, Run, SHOP, State, sha};
 use exhibit_tests::services::program;
 use exhibit_tests::{FakeServer, Folder, Stack, exhibit, finish, http};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-
-const SHOP: &str = "acme/shop";
 
 async fn recording_proxy(upstream: String, exchanges: Arc<Mutex<Vec<Value>>>) -> FakeServer {
     let forward = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {

@@ -5,6 +5,7 @@ mod exchange;
 mod github;
 mod history;
 mod jenkins;
+pub mod reruns;
 mod server;
 
 use std::collections::HashMap;
@@ -23,6 +24,16 @@ pub const TOKEN: &str = "fake-ci-read-token";
 /// The secret that may also rerun, on GitHub.
 pub const WRITE_TOKEN: &str = "fake-ci-write-token";
 const JENKINS_USER: &str = "exhibit";
+/// The repository of most tests.
+pub const SHOP: &str = "acme/shop";
+
+/// A folder that holds the secrets as `read.token` and `write.token`.
+pub fn token_folder() -> crate::Folder {
+    let folder = crate::Folder::new();
+    folder.write("read.token", TOKEN);
+    folder.write("write.token", WRITE_TOKEN);
+    folder
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Provider {
