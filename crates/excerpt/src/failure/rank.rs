@@ -14,8 +14,10 @@ const BACKWARD_REACH: f32 = 1000.0;
 const END_STRENGTH: f32 = 0.5;
 const END_REACH: f32 = 6000.0;
 /// The share of a strength that depends on being near the end of the step, and how near.
-const LATENESS: f32 = 0.5;
+const LATENESS: f32 = 0.3;
 const LATENESS_REACH: f32 = 10_000.0;
+/// Output that no command line opens may be that of many commands, of which only the last one failed.
+const LATENESS_WITHOUT_COMMAND: f32 = 0.5;
 /// A line between two signals gains this share of the weaker one.
 const BETWEEN: f32 = 0.4;
 /// In a run of lines of one shape, those after this many are folded.
@@ -88,13 +90,14 @@ fn fade(cost: f32, reach: f32) -> f32 {
 /// `ending` is the strength of the step's end.
 fn spread_backwards(step: &[Entry], ranks: &mut [Rank], ending: f32) {
     let (mut from_end, mut from_later, mut to_end) = (ending * END_STRENGTH, 0.0, 0.0);
+    let lateness = if step[0].place.role == Role::Command { LATENESS } else { LATENESS_WITHOUT_COMMAND };
     let mut next_number = step.last().map_or(0, |entry| entry.number + 1);
     for (entry, rank) in step.iter().zip(ranks).rev() {
         if entry.number + 1 != next_number {
             (from_end, from_later) = (0.0, 0.0);
         }
         next_number = entry.number;
-        rank.strength *= 1.0 - LATENESS + LATENESS * fade(to_end, LATENESS_REACH);
+        rank.strength *= 1.0 - lateness + lateness * fade(to_end, LATENESS_REACH);
         to_end += cost(entry, rank);
         from_later = rank.strength.max(from_later * fade(cost(entry, rank), BACKWARD_REACH));
         from_end *= fade(cost(entry, rank), END_REACH);
