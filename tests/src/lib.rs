@@ -19,10 +19,12 @@ pub mod issuer;
 pub mod load;
 pub mod metrics;
 pub mod oidc;
+pub mod parity;
 mod process;
 pub mod records;
 pub mod services;
 mod stack;
+pub mod tape;
 pub mod trail;
 
 pub use client::{Client, ToolError, http};

@@ -3,7 +3,11 @@
 use exhibit_proto::{Filter, FilterOp};
 use exhibit_telemetry::{Environment, LEVEL_KEYS, LogQuery, Severity, TRACE_KEYS, TraceId, semconv};
 
-use super::{Loki, SERVICE_NAME, limits::Limits, record};
+use super::{
+    Loki, SERVICE_NAME,
+    limits::Limits,
+    record::{RENAMED, is_derived},
+};
 use crate::go_syntax::{escape_regex, quote};
 
 /// Words that LogQL does not take as a label's name.
@@ -109,7 +113,7 @@ fn of_trace(id: TraceId) -> String {
 /// Keeps lines that have a fitting label, or whose body could hold a fitting field.
 fn may_pass(filter: &Filter, position: usize) -> Option<String> {
     let name = label(&filter.key);
-    if !is_plain(&name) || record::is_derived(&name) {
+    if !is_plain(&name) || is_derived(&name) {
         return None;
     }
     let values = one_of(&filter.values);
@@ -122,7 +126,7 @@ fn may_pass(filter: &Filter, position: usize) -> Option<String> {
     let words = filter.values.iter().map(|value| verbatim_part(value)).collect::<Option<Vec<_>>>()?.join("|");
     Some(format!(
         " | regexp \"(?P<exhibit_{position}>{words})\" \
-         | exhibit_{position}!=\"\" or {name}=~{pattern} or {name}_extracted=~{pattern}"
+         | exhibit_{position}!=\"\" or {name}=~{pattern} or {name}{RENAMED}=~{pattern}"
     ))
 }
 

@@ -25,6 +25,9 @@ const OF_RESOURCE: [&str; 12] = [
     "telemetry_",
 ];
 
+/// Loki adds this to an attribute that has the name of one of the stream's labels.
+pub const RENAMED: &str = "_extracted";
+
 /// Whether the worker works this key out for itself, so that a label of that name does not decide a filter.
 pub fn is_derived(label: &str) -> bool {
     matches!(label, "service" | "severity" | "environment")
@@ -66,7 +69,8 @@ impl<'a> Reader<'a> {
     }
 
     fn is_of_resource(&self, key: &str) -> bool {
-        self.environment_labels.iter().any(|label| label == key) || OF_RESOURCE.iter().any(|p| key.starts_with(p))
+        self.environment_labels.iter().any(|label| label == key)
+            || (OF_RESOURCE.iter().any(|start| key.starts_with(start)) && !key.ends_with(RENAMED))
     }
 
     fn own_attributes(&self, labels: &Attributes, metadata: &Attributes) -> Attributes {
@@ -77,9 +81,7 @@ impl<'a> Reader<'a> {
             "span_id" => SpanId::parse(value).is_none(),
             _ => !self.is_of_resource(key),
         };
-        // Loki renames an attribute that has the name of one of the stream's labels.
-        let renamed =
-            |key: &str| key.strip_suffix("_extracted").filter(|&name| labels.get(name).is_some()).map(str::len);
+        let renamed = |key: &str| key.strip_suffix(RENAMED).filter(|&name| labels.get(name).is_some()).map(str::len);
         metadata.iter().filter(is_own).map(|(key, value)| (&key[..renamed(key).unwrap_or(key.len())], value)).collect()
     }
 }

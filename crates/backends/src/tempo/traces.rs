@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 
 use super::{
     Tempo,
-    listing::{Listing, needed_keys, starts_in},
+    listing::{Listing, Listings, needed_keys, starts_in},
     reply::Hit,
     search::{MAX_LISTED, Walk},
 };
@@ -22,8 +22,8 @@ struct Delivery<'a, 's> {
     scope: Scope<'a>,
     query: SpanQuery<'a>,
     sink: Sink<'s, Vec<Span>>,
-    /// With whether the trace came from a listing.
-    seen: HashMap<TraceId, bool>,
+    /// With the number of spans, if they came from a listing.
+    seen: HashMap<TraceId, Option<usize>>,
     gaps: Vec<Gap>,
 }
 
@@ -71,15 +71,26 @@ impl Delivery<'_, '_> {
     async fn by_listing(&mut self, walk: &mut Walk, spanset: &str, traceql: &str) -> Result<(), Failure> {
         while let Some((window, hits)) = walk.next(self.tempo, self.scope, traceql, MAX_LISTED).await? {
             let listings = self.tempo.listings(Scope { window, ..self.scope }, spanset, hits).await?;
-            if listings.keys().any(|id| self.seen.get(id) == Some(&true)) {
-                let detail =
-                    "A trace has spans that start before its root, and some were missed. Use a shorter window.";
-                note(&mut self.gaps, Gap::new(Reason::PartialResponse, detail));
-            }
+            self.check_delivered(&listings).await?;
             let whole = |(id, listing): (_, Option<Listing>)| {
                 (id, listing.filter(|listing| is_closed(listing, window)).map(|listing| listing.spans))
             };
             if self.deliver(listings.into_iter().map(whole).collect()).await?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A trace that looked whole in a later slice may turn up again, with spans that start before its root.
+    async fn check_delivered(&mut self, listings: &Listings) -> Result<(), Failure> {
+        for (&id, listing) in listings {
+            if let Some(&Some(delivered)) = self.seen.get(&id)
+                && listing.as_ref().is_none_or(|listing| !listing.spans.is_empty())
+                && self.tempo.look_up(id, self.scope.deadline).await?.value.spans.len() > delivered
+            {
+                let detail = "Some spans that start before their trace's root were missed. Use a shorter window.";
+                note(&mut self.gaps, Gap::new(Reason::PartialResponse, detail));
                 break;
             }
         }
@@ -123,7 +134,7 @@ impl Delivery<'_, '_> {
     async fn deliver(&mut self, mut due: Vec<Due>) -> Result<ControlFlow<()>, Failure> {
         let (tempo, scope) = (self.tempo, self.scope);
         due.retain(|(id, _)| !self.seen.contains_key(id));
-        self.seen.extend(due.iter().map(|(id, spans)| (*id, spans.is_some())));
+        self.seen.extend(due.iter().map(|(id, spans)| (*id, spans.as_ref().map(Vec::len))));
         let read = |(id, spans): Due| tempo.listed_or_found(id, spans, scope);
         let mut traces = stream::iter(due).map(read).buffered(PARALLEL_REQUESTS);
         while let Some(trace) = traces.next().await {
