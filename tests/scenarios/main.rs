@@ -7,6 +7,7 @@ mod doctor;
 mod embedded;
 mod excerpt;
 mod gateway;
+mod grafana;
 mod keygen;
 mod lifecycle;
 mod metrics;

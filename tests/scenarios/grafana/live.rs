@@ -1,0 +1,212 @@
+//! Against real, multi-tenant servers with default limits. See `docs/source-suite.md`.
+
+use std::time::Duration;
+
+use exhibit_tests::parity::data::{Data, attributes, logs_of, resource, spans_of, with};
+use exhibit_tests::records::gaps;
+use exhibit_tests::tape::Tape;
+use exhibit_tests::{Client, Stack, http};
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::{check_loki, check_tempo, org_id, source};
+
+/// Tempo makes a trace searchable once it has been idle for 5 s, and looks for such traces every 5 s.
+const UNTIL_SEARCHABLE: Duration = Duration::from_secs(15);
+
+fn url(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("set {variable}"))
+}
+
+/// Old enough for Tempo to search, and too young for it to call late.
+fn recent() -> Data {
+    Data { origin: jiff::Timestamp::now().as_second() - 55 }
+}
+
+async fn push(url: String, org_id: &str, body: &Value) {
+    let reply = http().post(url).header("x-scope-orgid", org_id).json(body).send().await.unwrap();
+    assert!(reply.status().is_success(), "{}", reply.text().await.unwrap());
+}
+
+async fn push_logs(org_id: &str, request: &Value) {
+    push(url("LOKI_URL") + "/otlp/v1/logs", org_id, request).await;
+}
+
+async fn push_traces(org_id: &str, request: &Value) {
+    push(url("TEMPO_OTLP_URL") + "/v1/traces", org_id, request).await;
+}
+
+/// One tenant, `live`, on one source.
+struct Reader {
+    _stack: Stack,
+    client: Client,
+    window: Value,
+}
+
+impl Reader {
+    async fn start(key: &str, source: Value, data: &Data) -> Self {
+        let stack = Stack::start(json!({"tenants": {"live": {key: source, "limits": {"deadline": "60s"}}}})).await;
+        Self {
+            client: stack.client("live"),
+            _stack: stack,
+            window: json!({"start": data.origin, "end": data.origin + 20}),
+        }
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> Value {
+        self.client.call(tool, with(arguments, self.window.clone())).await
+    }
+}
+
+/// Distinct texts full of syntax, the same on every run. None is part of another. Loki refuses U+FFFD in a label.
+fn awkward_texts() -> Vec<String> {
+    let pattern = r#"(["\\`{}|'$#&%+\n\r\t\x01\u{feff}\u{2028}😀é.*?^(\[ ]|\\u0041|\\n|[\PC--\u{fffd}]){1,12}"#;
+    let mut runner = TestRunner::deterministic();
+    (0..100).map(|n| format!("<{n}{}>", pattern.new_tree(&mut runner).unwrap().current())).collect()
+}
+
+fn filter(op: &str, value: &str) -> Value {
+    json!({"filters": [{"key": "note", "op": op, "value": value}]})
+}
+
+/// The data of an earlier run, if `ORIGIN` names one. By then the server may have moved it to its storage.
+fn earlier() -> Option<Data> {
+    Some(Data { origin: std::env::var("ORIGIN").ok()?.parse().unwrap() })
+}
+
+async fn load_loki() -> Data {
+    let data = recent();
+    for namespace in ["shop", "bank"] {
+        push_logs(&org_id("shared", data.origin), &data.logs(namespace)).await;
+    }
+    for (app, lines) in data.raw_lines() {
+        let values: Value = lines.iter().map(|(millis, line)| json!([data.nanos(*millis).to_string(), line])).collect();
+        let streams = json!({"streams": [{"stream": {"app": app, "service": "not this one"}, "values": values}]});
+        push(url("LOKI_URL") + "/loki/api/v1/push", &org_id("legacy", data.origin), &streams).await;
+    }
+    data
+}
+
+async fn load_tempo() -> Data {
+    let data = recent();
+    let org_id = org_id("shared", data.origin);
+    for namespace in ["shop", "bank"] {
+        push_traces(&org_id, &data.traces(namespace)).await;
+    }
+    // Long enough for a new block to begin.
+    sleep(3 * UNTIL_SEARCHABLE).await;
+    push_traces(&org_id, &data.later_traces()).await;
+    sleep(UNTIL_SEARCHABLE).await;
+    data
+}
+
+#[tokio::test]
+#[ignore = "needs LOKI_URL"]
+async fn loki_answers_as_the_embedded_store_does() {
+    let data = if let Some(data) = earlier() { data } else { load_loki().await };
+    let tape = Tape::record(&url("LOKI_URL"), data.origin).await;
+    check_loki(&tape).await;
+    tape.save("loki");
+}
+
+#[tokio::test]
+#[ignore = "needs TEMPO_URL and TEMPO_OTLP_URL"]
+async fn tempo_answers_as_the_embedded_store_does() {
+    let data = if let Some(data) = earlier() { data } else { load_tempo().await };
+    let tape = Tape::record(&url("TEMPO_URL"), data.origin).await;
+    check_tempo(&tape).await;
+    tape.save("tempo");
+}
+
+#[tokio::test]
+#[ignore = "needs LOKI_URL"]
+async fn any_text_stays_literal_in_logql() {
+    let (data, texts) = (recent(), awkward_texts());
+    let org_id = org_id("quoting", data.origin);
+    let stream = |text: &String| {
+        let in_body = json!({"note": text}).to_string();
+        let lines = vec![data.line(1, 9, text, json!({"note": text})), data.line(2, 9, &in_body, json!({}))];
+        logs_of(resource(text, text, text), lines)
+    };
+    push_logs(&org_id, &json!({"resourceLogs": texts.iter().map(stream).collect::<Value>()})).await;
+    let confined = with(source("loki", &url("LOKI_URL"), &org_id), json!({"match": {"service.namespace": texts}}));
+    let mut reader = Reader::start("logs", confined, &data).await;
+    // Loki cuts a query over several hours into parts, and writes each part out again.
+    reader.window["start"] = (data.origin - 2 * 3600).into();
+    for text in &texts {
+        let is_verbatim_in_json = json!(text).to_string().contains(text);
+        for (arguments, total) in [
+            (json!({"service": text}), 2),
+            (json!({"environment": text}), 2),
+            (json!({"contains": text}), 1 + u8::from(is_verbatim_in_json)),
+            (filter("eq", text), 2),
+            (filter("prefix", text), 2),
+            (filter("contains", text), 2),
+        ] {
+            assert_eq!(reader.call("aggregate_logs", arguments.clone()).await["data"]["total"], total, "{arguments}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TEMPO_URL and TEMPO_OTLP_URL"]
+async fn any_text_stays_literal_in_traceql() {
+    let (data, texts) = (recent(), awkward_texts());
+    let org_id = org_id("quoting", data.origin);
+    let batch = |(text, trace): (&String, u128)| {
+        let span = data.span((trace, 1, 0), text, 2, (1, 1), json!({"note": text, text: "as a key"}));
+        spans_of(resource(text, text, text), vec![span])
+    };
+    push_traces(&org_id, &json!({"resourceSpans": texts.iter().zip(1..).map(batch).collect::<Value>()})).await;
+    sleep(UNTIL_SEARCHABLE).await;
+    let confined = with(source("tempo", &url("TEMPO_URL"), &org_id), json!({"match": {"service.namespace": texts}}));
+    let reader = Reader::start("traces", confined, &data).await;
+    for text in &texts {
+        let named = ["service", "environment", "span_name"].map(|argument| json!({argument: text}));
+        let by_key = json!({"filters": [{"key": text, "value": "as a key"}]});
+        for arguments in named.into_iter().chain([filter("eq", text), by_key]) {
+            assert_eq!(reader.call("aggregate_spans", arguments.clone()).await["data"]["total"], 1, "{arguments}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs LOKI_URL"]
+async fn loki_pages_lose_no_line_and_an_overfull_instant_is_reported() {
+    let data = recent();
+    let org_id = org_id("volume", data.origin);
+    for (service, lines, per_instant) in [("steady", 12_000, 700), ("burst", 5200, 5200)] {
+        let lines = (0..lines).map(|n| data.line(n / per_instant, 0, &format!("line {n}"), json!({}))).collect();
+        push_logs(&org_id, &json!({"resourceLogs": [logs_of(resource("shop", service, "prod"), lines)]})).await;
+    }
+    let loki = source("loki", &url("LOKI_URL"), &org_id);
+    let reader = Reader::start("logs", loki.clone(), &data).await;
+    let steady = reader.call("aggregate_logs", json!({"service": "steady"})).await;
+    assert_eq!((&steady["data"]["total"], gaps(&steady)), (&json!(12_000), vec![]));
+    assert_eq!(gaps(&reader.call("aggregate_logs", json!({"service": "burst"})).await), ["partial_response"]);
+
+    let on_metadata = Reader::start("logs", with(loki, json!({"match": {"service.version": ["1.4.2"]}})), &data).await;
+    assert!(gaps(&on_metadata.call("query_logs", json!({})).await).contains(&"unknown_field"));
+}
+
+#[tokio::test]
+#[ignore = "needs TEMPO_URL and TEMPO_OTLP_URL"]
+async fn tempo_loses_no_span_of_more_traces_than_one_search_returns() {
+    let data = recent();
+    let org_id = org_id("volume", data.origin);
+    for (service, id) in [("front", 1), ("back", 2)] {
+        let span = |n: i64| data.span((n as u128 + 1, id, id - 1), "call", 2, (3 * n + id as i64, 10), json!({}));
+        let resource = json!({"attributes": attributes(&json!({"service.name": service}))});
+        push_traces(&org_id, &json!({"resourceSpans": [spans_of(resource, (0..6000).map(span).collect())]})).await;
+    }
+    sleep(UNTIL_SEARCHABLE).await;
+    let reader = Reader::start("traces", source("tempo", &url("TEMPO_URL"), &org_id), &data).await;
+    let all = reader.call("aggregate_spans", json!({})).await;
+    assert_eq!((&all["data"]["total"], gaps(&all)), (&json!(12_000), vec![]));
+    let neighbors = reader.call("get_service_graph_neighborhood", json!({"service": "back"})).await;
+    assert_eq!(neighbors["data"]["callers"][0]["calls"], 6000);
+    let newest = reader.call("search_traces", json!({"max_traces": 1})).await;
+    assert_eq!(newest["data"]["traces"][0]["trace_id"], format!("{:032x}", 6000));
+}

@@ -1,0 +1,30 @@
+//! Loki and Tempo as sources. `live` runs against real servers, and records what `replayed` plays back.
+
+mod faults;
+mod live;
+mod losses;
+mod replayed;
+
+use exhibit_tests::parity::{self, Signal, data::Data};
+use exhibit_tests::tape::Tape;
+use serde_json::{Value, json};
+
+fn source(kind: &str, url: &str, org_id: &str) -> Value {
+    json!({"type": kind, "url": url, "org_id": org_id, "ingestion_lag": "0s"})
+}
+
+/// A tenant of the backend that no other run has written to.
+fn org_id(purpose: &str, origin: i64) -> String {
+    format!("exhibit-{purpose}-{origin}")
+}
+
+async fn check_loki(tape: &Tape) {
+    let [shared, legacy] =
+        ["shared", "legacy"].map(|name| source("loki", &tape.server.url, &org_id(name, tape.origin)));
+    parity::check(Signal::Logs, &Data { origin: tape.origin }, shared, Some(legacy)).await;
+}
+
+async fn check_tempo(tape: &Tape) {
+    let shared = source("tempo", &tape.server.url, &org_id("shared", tape.origin));
+    parity::check(Signal::Traces, &Data { origin: tape.origin }, shared, None).await;
+}
