@@ -49,8 +49,12 @@ impl Diagnosis<'_> {
             && self.has_samples(query, Selector { filters: &[], ..self.selector }, field).await?
         {
             return Ok(Some(
-                "The metric has samples in this window, and none passes the filters. list_metrics gives a label's values.",
+                "The metric has samples here, and none passes the filters. list_metrics gives a label's values.",
             ));
+        } else if field != MetricField::Value
+            && self.has_samples(query, self.selector, MetricField::Value).await.is_ok_and(|plain| plain)
+        {
+            return Err(not_a_histogram());
         } else {
             self.call.gap(Reason::NoData, "The metric has no samples in this window, though it has at a time near it.");
         }
@@ -139,7 +143,7 @@ impl Diagnosis<'_> {
                 Err(not_a_histogram())
             }
             // Without metadata, a native histogram looks like any other series until its count is read.
-            _ if is_quantile => Ok(MetricField::Count),
+            _ if is_quantile && !self.selector.metric.ends_with("_bucket") => Ok(MetricField::Count),
             (_, field) => Ok(field),
         }
     }

@@ -23,7 +23,8 @@ pub fn grid(window: Window, step_seconds: Option<u32>, max_rows: usize) -> Resul
         let (least, bound) =
             (seconds.div_ceil(most as u64), if most < MAX_POINTS { "max_rows is" } else { "the most is" });
         return Err(Failure::invalid_arguments(format!(
-            "That is {points} points a series, and {bound} {most}. Narrow the window, or raise `step_seconds` to {least}."
+            "That is {points} points a series, and {bound} {most}. Narrow the window, or raise `step_seconds` \
+             to {least}."
         )));
     }
     Ok(Grid { start, step: step as i64 * NANOS_PER_SECOND, points })

@@ -14,7 +14,7 @@ pub use diagnosis::{Diagnosis, NO_METRICS};
 use exhibit_proto::Failure;
 use exhibit_telemetry::metrics::MetricSource;
 pub use filters::check_key;
-pub use gauges::{Gauge, gauge_by_service};
+pub use gauges::gauge_by_service;
 pub use grid::{grid, instant};
 pub use named::{named_query, takes_service};
 pub use span_metrics::{SpanMetricRed, red_from_span_metrics};

@@ -34,7 +34,8 @@ impl Asked {
             let values: Vec<_> = (start - shift..=end - shift).step_by(step).map(|time| json!([time, value])).collect();
             json!({"metric": {"pod": format!("pod-{index}")}, "values": values})
         };
-        json!({"status": "success", "data": {"resultType": "matrix", "result": (0..count).map(series).collect::<Vec<_>>()}})
+        let result: Value = (0..count).map(series).collect();
+        json!({"status": "success", "data": {"resultType": "matrix", "result": result}})
     }
 }
 
@@ -177,7 +178,10 @@ async fn a_frontend_that_moves_points_is_asked_with_an_offset() {
 
 #[tokio::test]
 async fn a_failure_has_a_code_and_none_of_the_backends_words() {
-    let error = |code, kind, text| json!({"code": code, "status": "error", "errorType": kind, "error": format!("{text} tenant-b")});
+    let error = |code, kind, text| {
+        let text = format!("{text} tenant-b");
+        json!({"code": code, "status": "error", "errorType": kind, "error": text})
+    };
     for (reply, code) in [
         (error(422, "execution", "query processing would load too many samples"), "bound_reached"),
         (error(503, "timeout", "query timed out"), "deadline_exceeded"),

@@ -41,7 +41,10 @@ async fn check(client: &Client, path: &Path) {
     let listed = client.call("list_metrics", json!({"start": start, "end": end, "max_bytes": 100_000})).await;
     for ((metric, field), expected) in highest {
         assert!(each(&listed["data"]["metrics"]).any(|listed| listed["name"] == metric), "{metric}");
-        let question = json!({"start": start, "end": end, "step_seconds": end - start, "metric": metric, "field": field, "operation": "max"});
+        let question = json!({
+            "start": start, "end": end, "step_seconds": end - start,
+            "metric": metric, "field": field, "operation": "max",
+        });
         let answer = client.call("query_metrics", question).await;
         let found = number(&values(&answer)[""][0]).unwrap_or_else(|| panic!("{metric}: {answer}"));
         assert!(
@@ -59,7 +62,9 @@ async fn captured_metrics_load_and_answer() {
     check(&client, &data("otlp-captures/proto-examples/metrics.json")).await;
 
     for (metric, median) in [("my.histogram", 1.0), ("my.exponential.histogram", 5.0)] {
-        let question = json!({"start": 1_544_712_660, "end": 1_544_712_661, "metric": metric, "operation": "quantile", "quantile": 0.5});
+        let question = json!({
+            "start": 1_544_712_660, "end": 1_544_712_661, "metric": metric, "operation": "quantile", "quantile": 0.5,
+        });
         assert_eq!(values(&client.call("query_metrics", question).await)[""][0], median);
     }
 }

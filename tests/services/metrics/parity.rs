@@ -146,16 +146,11 @@ async fn assert_agree(real: &Client, embedded: &Client, questions: Vec<Value>, t
     }
 }
 
-#[tokio::test]
-async fn the_embedded_store_and_prometheus_agree_on_every_operation() {
-    let prometheus = Backend::prometheus().await;
-    let (_stack, real, embedded) = beside_embedded("prometheus", &prometheus, &awkward_series(true)).await;
-    let questions = [over_time_questions(), counter_questions(&["classic_seconds", "native_seconds"])].concat();
-    assert_agree(&real, &embedded, variants(questions), ROUNDING).await;
-
+/// A question that does not fit the metric's type is refused, and one whose filter matches nothing is answered.
+async fn assert_refuse_alike(real: &Client, embedded: &Client, histogram: &str) {
     for wrong in [
         json!({"metric": "classic_seconds", "operation": "rate"}),
-        json!({"metric": "native_seconds", "operation": "rate"}),
+        json!({"metric": histogram, "operation": "rate"}),
         json!({"metric": "temperature", "operation": "quantile", "quantile": 0.5}),
         json!({"metric": "requests_total", "operation": "rate", "field": "count"}),
     ] {
@@ -165,6 +160,27 @@ async fn the_embedded_store_and_prometheus_agree_on_every_operation() {
             embedded.call_err("query_metrics", wrong).await
         );
     }
+    for (client, metric) in [(embedded, histogram), (real, histogram), (real, "classic_seconds_bucket")] {
+        let filters = json!([{"key": "route", "value": "/none"}]);
+        let question = json!({"metric": metric, "operation": "quantile", "quantile": 0.5, "filters": filters});
+        let answer = client.call("query_metrics", window(0, 1800, question)).await;
+        assert!(answer["complete"] == true && answer["data"]["note"].is_string(), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn the_embedded_store_and_prometheus_agree_on_every_operation() {
+    let prometheus = Backend::prometheus().await;
+    let (_stack, real, embedded) = beside_embedded("prometheus", &prometheus, &awkward_series(true)).await;
+    let questions = [over_time_questions(), counter_questions(&["classic_seconds", "native_seconds"])].concat();
+    assert_agree(&real, &embedded, variants(questions), ROUNDING).await;
+    assert_refuse_alike(&real, &embedded, "native_seconds").await;
+
+    let windows =
+        window(750, 1200, json!({"baseline_start": at(0), "baseline_end": at(15), "metrics": ["temperature"]}));
+    let theirs = real.call("compare_windows", windows.clone()).await["data"]["services"].take();
+    assert_eq!(theirs, embedded.call("compare_windows", windows).await["data"]["services"]);
+    assert_eq!(theirs[0]["changes"][0]["signal"], "gauge");
 }
 
 #[tokio::test]
@@ -215,6 +231,7 @@ async fn victoria_metrics_agrees_but_for_nan_and_extrapolation() {
     assert_agree(&real, &embedded, variants(over_time_questions()), ROUNDING).await;
     // On steady counters, extrapolating and reading the sample before the lookback come to the same.
     assert_agree(&real, &embedded, variants(counter_questions(&["steady_seconds"])), ROUNDING).await;
+    assert_refuse_alike(&real, &embedded, "steady_seconds").await;
 
     let nan = window(0, 120, json!({"metric": "with_nan", "operation": "last", "step_seconds": 60}));
     assert_eq!(values(&real.call("query_metrics", nan.clone()).await), json!({"": [1, null]}));

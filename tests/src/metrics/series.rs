@@ -111,7 +111,8 @@ pub fn otlp(all: &[Series]) -> Value {
     };
     let resources = services.into_iter().map(|(service, metrics)| {
         let metrics: Value = metrics.into_iter().map(metric).collect();
-        json!({"resource": {"attributes": [attribute("service.name", service)]}, "scopeMetrics": [{"metrics": metrics}]})
+        let resource = json!({"attributes": [attribute("service.name", service)]});
+        json!({"resource": resource, "scopeMetrics": [{"metrics": metrics}]})
     });
     json!({"resourceMetrics": resources.collect::<Value>()})
 }

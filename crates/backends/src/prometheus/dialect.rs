@@ -70,8 +70,8 @@ impl Prometheus {
         };
         if ignored {
             return Err(Failure::provider_failed(
-                "The metrics backend ignores selectors in listings, so they cannot be confined to this tenant. Tell the \
-                 operator.",
+                "The metrics backend ignores selectors in listings, so they cannot be confined to this tenant. \
+                 Tell the operator.",
             ));
         }
         Ok(())

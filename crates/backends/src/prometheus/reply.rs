@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use exhibit_proto::{Gap, NANOS_PER_MILLI, Observed, Reason};
+use exhibit_proto::{Gap, NANOS_PER_MILLI, NANOS_PER_SECOND, Observed, Reason};
 use exhibit_telemetry::Attributes;
 use serde::{
     Deserialize, Deserializer,
@@ -94,13 +94,30 @@ pub(super) struct NativeHistogram {
 }
 
 /// Unix nanoseconds, sent as seconds with up to three decimals.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(from = "f64")]
+#[derive(Clone, Copy)]
 pub(super) struct Time(pub i64);
 
-impl From<f64> for Time {
-    fn from(seconds: f64) -> Self {
-        Self(((seconds * 1e3 + 0.5) as i64).saturating_mul(NANOS_PER_MILLI))
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Seconds;
+
+        impl Visitor<'_> for Seconds {
+            type Value = Time;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("Unix seconds")
+            }
+
+            fn visit_u64<E>(self, seconds: u64) -> Result<Time, E> {
+                Ok(Time((seconds as i64).saturating_mul(NANOS_PER_SECOND)))
+            }
+
+            fn visit_f64<E>(self, seconds: f64) -> Result<Time, E> {
+                Ok(Time(((seconds * 1e3 + 0.5) as i64).saturating_mul(NANOS_PER_MILLI)))
+            }
+        }
+
+        deserializer.deserialize_f64(Seconds)
     }
 }
 

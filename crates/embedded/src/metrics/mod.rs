@@ -1,7 +1,7 @@
 //! Metrics in the store.
 //!
-//! A producer is a resource and a scope, and a stream is one of its metrics. Each export adds one block to each of its streams, so a write costs the
-//! same however many series it has, and a read holds one stream at a time.
+//! A producer is a resource and a scope, and a stream is one of its metrics. An export adds one block to each of its
+//! streams, so it writes as many rows for a thousand series as for one, and a read holds one stream at a time.
 
 mod block;
 mod read;

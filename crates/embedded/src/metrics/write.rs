@@ -110,7 +110,10 @@ impl Write for Export {
             producers.push_values(rows, |mut values, (id, labels)| {
                 values.push_bind(id).push_bind(generation).push_bind(labels);
             });
-            producers.push(" ON CONFLICT (id) DO UPDATE SET generation = excluded.generation WHERE excluded.generation > generation");
+            producers.push(
+                " ON CONFLICT (id) DO UPDATE SET generation = excluded.generation
+                  WHERE excluded.generation > generation",
+            );
             producers.build().execute(&mut *db).await?;
         }
         for rows in self.rows.chunks(ROWS_PER_STATEMENT) {

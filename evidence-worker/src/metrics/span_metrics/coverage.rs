@@ -41,8 +41,8 @@ impl Coverage {
         if let Some([from, to]) = spans.find(|[from, to]| to - from > INTERVALS * interval) {
             let (from, to, seconds) = (Time::to_second(from), Time::to_second(to), interval / NANOS_PER_SECOND);
             return Err(format!(
-                "Span metrics of the service usually come every {seconds} s, and are missing from {from} to {to}. Choose a \
-                 window without that time."
+                "Span metrics of the service usually come every {seconds} s, and are missing from {from} to {to}. \
+                 Choose a window without that time."
             ));
         }
         if last_sample <= window.start {

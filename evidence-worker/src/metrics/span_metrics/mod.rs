@@ -133,8 +133,8 @@ impl Reader<'_> {
             let may_be_ours =
                 |series: &&RawSeries| ["", self.service].contains(&label(&series.labels, self.names.service));
             if coverage.total(folded.iter().filter(may_be_ours)) > 0.0 {
-                let message = "The generator of span metrics passed its cardinality limit in this window, so some calls have no \
-                               service. Try aggregate_spans, and tell the operator.";
+                let message = "The generator of span metrics passed its cardinality limit in this window, so some \
+                               calls have no service. Try aggregate_spans, and tell the operator.";
                 return Err(inexact("cardinality_overflow", message));
             }
         }
@@ -172,8 +172,8 @@ impl Reader<'_> {
             same.and_then(|old| old.values[0]).is_some_and(|old| old <= first_count(series))
         };
         if new.iter().any(|series| continues(series)) {
-            let message = "A series of the service's span metrics came back in this window after a long silence. Start the \
-                           window later.";
+            let message = "A series of the service's span metrics came back in this window after a long silence. \
+                           Start the window later.";
             return Err(inexact(Reason::SparseCoverage.name(), message));
         }
         Ok(())
