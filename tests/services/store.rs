@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use exhibit_store::{Store, Value, args};
+use exhibit_store::{Store, Type, Value, args};
 use exhibit_tests::{Database, Folder, Postgres};
 use futures::future::try_join_all;
 
@@ -31,6 +31,9 @@ async fn values_and_nulls_come_back_as_they_went_in() {
             "{}",
             database.name()
         );
+        let columns = [("i", Type::Int), ("b", Type::Bool), ("t", Type::Text), ("y", Type::Bytes)];
+        let table = store.table(&columns, "FROM t ORDER BY id DESC", &[]).await.unwrap();
+        assert!(table.rows().eq(values.iter().rev().map(|&[i, _, b, t, y]| Some([i, b, t, y]))));
         assert!((number(&store, "SELECT {now}").await - jiff::Timestamp::now().as_millisecond()).abs() < 60_000);
     }
 }

@@ -23,6 +23,7 @@ mod migrations;
 mod pool;
 mod row;
 mod store;
+mod table;
 mod transaction;
 mod value;
 
@@ -30,5 +31,6 @@ pub use error::Error;
 pub use location::Location;
 pub use row::Row;
 pub use store::Store;
+pub use table::{Table, Type};
 pub use transaction::Transaction;
 pub use value::Value;

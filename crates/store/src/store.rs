@@ -69,7 +69,7 @@ impl Store {
     /// Removes what SQLite's write-ahead log still holds of deleted content. PostgreSQL leaves that to its vacuum.
     pub async fn scrub(&self) -> Result<(), Error> {
         const ATTEMPTS: usize = 500;
-        if self.pool.location.dialect() == Dialect::Postgres {
+        if self.dialect() == Dialect::Postgres {
             return Ok(());
         }
         for _ in 0..ATTEMPTS {
@@ -85,6 +85,10 @@ impl Store {
     /// Closes the idle connections. Once the last process has, a SQLite database is one whole file.
     pub async fn close(&self) {
         self.pool.close_idle().await;
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.pool.location.dialect()
     }
 
     async fn run(&self, access: Access, sql: &str, args: &[Value<'_>]) -> Result<Outcome, Error> {

@@ -2,8 +2,8 @@ use sqlx::postgres::PgArguments;
 use sqlx::sqlite::SqliteArguments;
 use sqlx::{Arguments, error::BoxDynError};
 
-/// A statement's parameter. A NULL keeps its type, which PostgreSQL needs.
-#[derive(Debug, Clone, Copy)]
+/// A parameter, or a value in a [`Table`](crate::Table). A NULL keeps its type, which PostgreSQL needs.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Value<'a> {
     Bool(Option<bool>),
     Int(Option<i64>),

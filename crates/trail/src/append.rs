@@ -83,8 +83,9 @@ impl Log {
     }
 
     async fn insert(&self, transaction: &mut Transaction, records: &[Record]) -> Result<(), Error> {
+        let target = format!("trail_records (tenant, {})", COLUMNS.map(|(name, _)| name).join(", "));
         let rows: Vec<_> = records.iter().map(|record| record.values(&self.tenant)).collect();
-        transaction.insert(&format!("trail_records (tenant, {COLUMNS})"), &rows).await.map_err(|error| {
+        transaction.insert(&target, &rows).await.map_err(|error| {
             if !error.is_duplicate() {
                 return error.into();
             }
@@ -108,9 +109,9 @@ impl Log {
         if original != request {
             return Ok(Some(Err(Error::KeyReused { first })));
         }
-        let read = format!("SELECT {COLUMNS} FROM trail_records WHERE tenant = $1 AND id >= $2 ORDER BY id LIMIT $3");
-        let rows = transaction.all(&read, args![&self.tenant, first, count as i64]).await?;
-        Ok(Some(rows.iter().map(|row| Ok(Record::from_row(row, first)?.receipt())).collect()))
+        let read = "SELECT id, hashes, digest FROM trail_records WHERE tenant = $1 AND id >= $2 ORDER BY id LIMIT $3";
+        let rows = transaction.all(read, args![&self.tenant, first, count as i64]).await?;
+        Ok(Some(rows.iter().map(|row| Ok(Receipt::new(row.get(0)?, row.get(1)?, row.get(2)?))).collect()))
     }
 }
 

@@ -87,7 +87,8 @@ impl Entry {
 }
 
 impl Receipt {
-    pub(crate) fn new(id: i64, leaf: &[u8], digest: &[u8]) -> Self {
+    pub(crate) fn new(id: i64, hashes: &[u8], digest: &[u8]) -> Self {
+        let leaf = hashes.get(..32).unwrap_or_default();
         Self { id: id.to_string(), leaf: hex::encode(leaf), digest: format!("sha256:{}", hex::encode(digest)) }
     }
 }

@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use exhibit_store::{Value, args};
+use exhibit_store::Value;
 
 use crate::merkle::{self, Edge, Hash};
-use crate::record::COLUMNS;
 use crate::{Checkpoint, Error, Fault, FaultKind, Log, Record};
 
 /// A record that is in the signed log.
@@ -24,9 +23,7 @@ impl Log {
         let Some(checkpoint) = self.checkpoint().await?.filter(|head| (1..=head.size).contains(&id)) else {
             return Ok(None);
         };
-        let select = format!("SELECT {COLUMNS} FROM trail_records WHERE tenant = $1 AND id = $2");
-        let row = self.store.first(&select, args![&self.tenant, id]).await?.ok_or_else(|| Fault::missing(id))?;
-        let record = Record::from_row(&row, id)?;
+        let record = self.page(id - 1, id).await?.pop().ok_or_else(|| Fault::missing(id))?;
         let (leaf, path) =
             (record.leaf_hash(&self.tenant), self.roots(&merkle::inclusion_nodes(id - 1, checkpoint.size)).await?);
         if !record.hashes.starts_with(&leaf)

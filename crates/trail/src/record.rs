@@ -1,31 +1,100 @@
 //! A stored record, and the leaf that covers it.
 
-use exhibit_store::{Row, Value};
+use exhibit_store::{Table, Type, Value};
 
 use crate::entry::Request;
 use crate::merkle::{Edge, Hash, leaf_hash, sha256};
-use crate::{Details, Entry, Fault, Receipt};
+use crate::{Details, Entry, Receipt};
 
-/// In the order of [`Record::from_row`].
-pub(crate) const COLUMNS: &str =
-    "id, time, kind, source, provenance, source_date, complete, digest, request, details, details_hash, hashes";
+/// In the order of [`Record`]'s fields.
+pub(crate) const COLUMNS: [(&str, Type); 12] = [
+    ("id", Type::Int),
+    ("time", Type::Int),
+    ("kind", Type::Text),
+    ("source", Type::Text),
+    ("provenance", Type::Text),
+    ("source_date", Type::Int),
+    ("complete", Type::Bool),
+    ("digest", Type::Bytes),
+    ("request", Type::Bytes),
+    ("details", Type::Bytes),
+    ("details_hash", Type::Bytes),
+    ("hashes", Type::Bytes),
+];
 
 /// A record as the database has it. Its words stay text, so that one from a later release still verifies.
 #[derive(Clone, Debug)]
-pub struct Record {
+pub struct Record<Text = String, Bytes = Vec<u8>> {
     pub id: i64,
     /// When it was recorded. Times are Unix milliseconds.
     pub time: i64,
-    pub kind: String,
-    pub source: String,
-    pub provenance: String,
+    pub kind: Text,
+    pub source: Text,
+    pub provenance: Text,
     pub source_date: Option<i64>,
     pub complete: Option<bool>,
-    pub digest: Vec<u8>,
-    pub(crate) request: Option<Vec<u8>>,
-    pub(crate) details: Option<Vec<u8>>,
-    pub(crate) details_hash: Option<Vec<u8>>,
-    pub(crate) hashes: Vec<u8>,
+    pub digest: Bytes,
+    pub(crate) request: Option<Bytes>,
+    pub(crate) details: Option<Bytes>,
+    pub(crate) details_hash: Option<Bytes>,
+    pub(crate) hashes: Bytes,
+}
+
+/// A record that borrows from the result of a query, which spares a scan its copies.
+pub(crate) type RecordRef<'a> = Record<&'a str, &'a [u8]>;
+
+/// The records in a result. `None` is a row that no writer could have made.
+pub(crate) fn records(table: &Table<12>) -> impl Iterator<Item = Option<RecordRef<'_>>> {
+    use Value::{Bool, Bytes, Int, Text};
+    table.rows().map(|row| match row? {
+        [
+            Int(Some(id)),
+            Int(Some(time)),
+            Text(Some(kind)),
+            Text(Some(source)),
+            Text(Some(provenance)),
+            Int(source_date),
+            Bool(complete),
+            Bytes(Some(digest)),
+            Bytes(request),
+            Bytes(details),
+            Bytes(details_hash),
+            Bytes(Some(hashes)),
+        ] if details.is_some() != details_hash.is_some() => Some(Record {
+            id,
+            time,
+            kind,
+            source,
+            provenance,
+            source_date,
+            complete,
+            digest,
+            request,
+            details,
+            details_hash,
+            hashes,
+        }),
+        _ => None,
+    })
+}
+
+impl RecordRef<'_> {
+    pub(crate) fn into_owned(self) -> Record {
+        Record {
+            id: self.id,
+            time: self.time,
+            kind: self.kind.into(),
+            source: self.source.into(),
+            provenance: self.provenance.into(),
+            source_date: self.source_date,
+            complete: self.complete,
+            digest: self.digest.into(),
+            request: self.request.map(Vec::from),
+            details: self.details.map(Vec::from),
+            details_hash: self.details_hash.map(Vec::from),
+            hashes: self.hashes.into(),
+        }
+    }
 }
 
 impl Record {
@@ -47,29 +116,6 @@ impl Record {
         };
         record.hashes = edge.push(record.leaf_hash(tenant));
         record
-    }
-
-    /// A value of the wrong type is damage, blamed on the record `expected` if the id itself is unreadable.
-    pub(crate) fn from_row(row: &Row, expected: i64) -> Result<Self, Fault> {
-        let id = row.get(0).map_err(|_| Fault::altered(expected))?;
-        let read = || {
-            Ok::<_, exhibit_store::Error>(Self {
-                id,
-                time: row.get(1)?,
-                kind: row.get(2)?,
-                source: row.get(3)?,
-                provenance: row.get(4)?,
-                source_date: row.get(5)?,
-                complete: row.get(6)?,
-                digest: row.get(7)?,
-                request: row.get(8)?,
-                details: row.get(9)?,
-                details_hash: row.get(10)?,
-                hashes: row.get(11)?,
-            })
-        };
-        let well_formed = |record: &Self| record.details.is_some() != record.details_hash.is_some();
-        read().ok().filter(well_formed).ok_or_else(|| Fault::altered(id))
     }
 
     /// The tenant, then [`COLUMNS`].
@@ -97,18 +143,21 @@ impl Record {
     }
 
     pub fn receipt(&self) -> Receipt {
-        Receipt::new(self.id, self.hashes.get(..32).unwrap_or_default(), &self.digest)
+        Receipt::new(self.id, &self.hashes, &self.digest)
     }
+}
 
+impl<Text: AsRef<str>, Bytes: AsRef<[u8]>> Record<Text, Bytes> {
     /// The leaf: twelve lines, with `-` for an absent value.
     pub fn leaf(&self, tenant: &str) -> Vec<u8> {
         let mut leaf = Leaf(Vec::with_capacity(320));
         leaf.text("exhibit.trail.v1").text(tenant).number(Some(self.id)).number(Some(self.time));
-        leaf.text(&self.kind).text(&self.source).text(&self.provenance).number(self.source_date);
-        leaf.number(self.complete.map(i64::from)).hex(Some(&self.digest)).hex(self.request.as_deref());
+        leaf.text(self.kind.as_ref()).text(self.source.as_ref()).text(self.provenance.as_ref());
+        leaf.number(self.source_date).number(self.complete.map(i64::from));
+        leaf.hex(Some(&self.digest)).hex(self.request.as_ref());
         match &self.details {
-            Some(details) => leaf.hex(Some(&sha256(details))),
-            None => leaf.hex(self.details_hash.as_deref()),
+            Some(details) => leaf.hex(Some(sha256(details.as_ref()))),
+            None => leaf.hex(self.details_hash.as_ref()),
         };
         leaf.0
     }
@@ -132,10 +181,10 @@ impl Leaf {
         self.text(number.map_or("-", |number| digits.format(number)))
     }
 
-    fn hex(&mut self, bytes: Option<&[u8]>) -> &mut Self {
+    fn hex(&mut self, bytes: Option<impl AsRef<[u8]>>) -> &mut Self {
         let Some(bytes) = bytes else { return self.text("-") };
         let start = self.0.len();
-        self.0.resize(start + 2 * bytes.len(), 0);
+        self.0.resize(start + 2 * bytes.as_ref().len(), 0);
         hex::encode_to_slice(bytes, &mut self.0[start..]).expect("there are two digits for each byte");
         self.text("")
     }

@@ -32,14 +32,14 @@ pub struct Retained {
     pub before: String,
 }
 
-impl Record {
-    /// Verification and import read these, and they are about no agent's context.
-    pub(crate) fn is_permanent(&self) -> bool {
-        [Kind::Retention, Kind::KeyChange, Kind::Import].iter().any(|kind| kind.name() == self.kind)
-    }
+/// Verification and import read the details of these kinds, which are about no agent's context.
+pub(crate) fn is_permanent(kind: &str) -> bool {
+    [Kind::Retention, Kind::KeyChange, Kind::Import].map(Kind::name).contains(&kind)
+}
 
+impl Record {
     fn is_erasable(&self) -> bool {
-        self.details.is_some() && !self.is_permanent()
+        self.details.is_some() && !is_permanent(&self.kind)
     }
 }
 

@@ -1,35 +1,50 @@
 //! Reading a log in order, and holding each record against the tree.
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
-use exhibit_store::args;
+use exhibit_store::{Table, args};
 
 use crate::head::Head;
 use crate::merkle::{self, Edge};
-use crate::record::COLUMNS;
+use crate::record::{self, COLUMNS, RecordRef};
+use crate::retention::is_permanent;
 use crate::tally::{SEGMENT, Tallier};
 use crate::{Error, Fault, FaultKind, Log, Record};
 
 /// Each page is a read of its own, so a long scan holds no snapshot and little memory. It divides [`SEGMENT`].
 const PAGE: i64 = 2048;
 
+struct Page {
+    table: Table<12>,
+    ids: RangeInclusive<i64>,
+}
+
+impl Page {
+    /// A record or a fault for each id. Only the first fault means anything.
+    fn records(&self) -> impl Iterator<Item = Result<RecordRef<'_>, Fault>> {
+        let mut found = record::records(&self.table);
+        self.ids.clone().map(move |id| match found.next() {
+            Some(Some(record)) if record.id == id => Ok(record),
+            Some(None) => Err(Fault::altered(id)),
+            _ => Err(Fault::missing(id)),
+        })
+    }
+}
+
 impl Log {
-    /// The next records after id `after`, none beyond `size`. A missing or unreadable one ends them, as its fault.
-    async fn page_or_fault(&self, after: i64, size: i64) -> Result<Vec<Result<Record, Fault>>, Error> {
-        let select =
-            format!("SELECT {COLUMNS} FROM trail_records WHERE tenant = $1 AND id > $2 AND id <= $3 ORDER BY id");
-        let last = size.min(after + PAGE);
-        let mut rows = self.store.all(&select, args![&self.tenant, after, last]).await?.into_iter();
-        let record = |id| match rows.next().filter(|row| row.get::<i64>(0).is_ok_and(|found| found == id)) {
-            Some(row) => Record::from_row(&row, id),
-            None => Err(Fault::missing(id)),
-        };
-        Ok((after + 1..=last).map(record).collect())
+    async fn read_page(&self, after: i64, size: i64) -> Result<Page, Error> {
+        let (rest, last) =
+            ("FROM trail_records WHERE tenant = $1 AND id > $2 AND id <= $3 ORDER BY id", size.min(after + PAGE));
+        Ok(Page {
+            table: self.store.table(&COLUMNS, rest, args![&self.tenant, after, last]).await?,
+            ids: after + 1..=last,
+        })
     }
 
     /// The next records after id `after`, none beyond `size`. Empty at the end.
     pub(crate) async fn page(&self, after: i64, size: i64) -> Result<Vec<Record>, Error> {
-        Ok(self.page_or_fault(after, size).await?.into_iter().collect::<Result<_, _>>()?)
+        self.read_page(after, size).await?.records().map(|record| Ok(record?.into_owned())).collect()
     }
 
     /// Checks the records from the start of the segment of `from_id`. Returns the last id reached by the deadline.
@@ -38,14 +53,20 @@ impl Log {
         let mut edge = self.edge_at((from_id - 1) / SEGMENT * SEGMENT).await?;
         let (mut tallier, mut erasable) = (Tallier::default(), 0);
         while edge.size() < size {
-            for record in self.page_or_fault(edge.size(), size).await? {
-                let record = record?;
-                check_hashes(&record, &edge.push(record.leaf_hash(&self.tenant)))?;
-                if record.details.is_none() && (record.id > erasable || record.is_permanent()) {
-                    erasable = self.check_erasure(&record).await?;
+            let page = self.read_page(edge.size(), size).await?;
+            let (mut erased, mut fault) = (Vec::new(), None);
+            for record in page.records() {
+                let checked = record.and_then(|record| {
+                    check_hashes(&record, &edge.push(record.leaf_hash(&self.tenant))).map(|()| record)
+                });
+                let Ok(record) = checked.map_err(|found| fault = Some(found)) else { break };
+                if record.details.is_none() {
+                    erased.push((record.id, is_permanent(record.kind)));
                 }
                 tallier.add(record.source, record.provenance, record.source_date);
             }
+            self.check_erasures(&erased, &mut erasable).await?;
+            fault.map_or(Ok(()), Err)?;
             if edge.size() % SEGMENT == 0 {
                 self.check_tallies(edge.size() / SEGMENT - 1, std::mem::take(&mut tallier)).await?;
                 if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -61,18 +82,18 @@ impl Log {
         Ok(edge.size())
     }
 
-    /// Asks afresh each time, since retention may be running beside the scan.
-    async fn check_erasure(&self, record: &Record) -> Result<i64, Error> {
-        let erasable = self.erased_through().await?;
-        if record.id > erasable || record.is_permanent() {
-            let detail = format!("The details of record {} are gone, and no retention record allows it.", record.id);
-            return Err(Fault::at(FaultKind::DetailsErased, record.id, detail).into());
+    /// `erasable` is asked for again before anything is blamed, since retention may be running beside the scan.
+    async fn check_erasures(&self, erased: &[(i64, bool)], erasable: &mut i64) -> Result<(), Error> {
+        if erased.last().is_some_and(|(id, _)| id > erasable) {
+            *erasable = self.erased_through().await?;
         }
-        Ok(erasable)
+        let Some((id, _)) = erased.iter().find(|(id, permanent)| *permanent || id > erasable) else { return Ok(()) };
+        let detail = format!("The details of record {id} are gone, and no retention record allows it.");
+        Err(Fault::at(FaultKind::DetailsErased, *id, detail).into())
     }
 }
 
-fn check_hashes(record: &Record, computed: &[u8]) -> Result<(), Fault> {
+fn check_hashes(record: &RecordRef, computed: &[u8]) -> Result<(), Fault> {
     if record.hashes == computed {
         return Ok(());
     }

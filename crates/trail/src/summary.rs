@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::labels::{APPLICATION_SOURCES, EVIDENCE, SYSTEM};
-use crate::record::COLUMNS;
+use crate::record::{self, COLUMNS};
 use crate::tally::{Count, SEGMENT};
 use crate::{Error, Fault, FaultKind, FreshSpan, Log, Provenance, Record};
 
@@ -107,8 +107,8 @@ impl Log {
         };
         let segments: BTreeSet<i64> =
             counts.iter().filter(|count| matches(count) > 0).map(|count| count.segment).collect();
-        let select = format!(
-            "SELECT {COLUMNS} FROM trail_records WHERE tenant = $1 AND id > $2 AND id <= $3
+        let rest = format!(
+            "FROM trail_records WHERE tenant = $1 AND id > $2 AND id <= $3
                 AND source = COALESCE($4, source) AND ($5 OR source <> '{SYSTEM}')
                 AND ($6 OR provenance <> 'VALID' OR source_date < $7)
             ORDER BY id DESC LIMIT $8"
@@ -121,8 +121,9 @@ impl Log {
             }
             let (end, system, sound) = (size.min(start + SEGMENT), only == Only::Everything, only != Only::Violations);
             let args = *args![&self.tenant, start, end, source, system, sound, span.oldest, wanted];
-            for row in self.store.all(&select, &args).await? {
-                records.push(Record::from_row(&row, end)?);
+            for record in record::records(&self.store.table(&COLUMNS, &rest, &args).await?) {
+                let unreadable = || Fault::new(FaultKind::RecordAltered, "A record is unreadable.");
+                records.push(record.ok_or_else(unreadable)?.into_owned());
             }
         }
         let context = counts.iter().filter(|count| count.source != SYSTEM).map(Count::total).sum();

@@ -17,7 +17,7 @@ const SELECT_CLASSES: &str =
 
 /// The source dates of one segment's records, by source and provenance.
 #[derive(Default)]
-pub(crate) struct Tallier(BTreeMap<(String, String), Vec<Option<i64>>>);
+pub(crate) struct Tallier(BTreeMap<String, BTreeMap<String, Vec<Option<i64>>>>);
 
 /// A row of `trail_tallies`, as [`COLUMNS`].
 type Tally = (i64, String, String, i64, Option<i64>, Option<i64>, Vec<u8>);
@@ -33,8 +33,11 @@ pub(crate) struct Count {
 }
 
 impl Tallier {
-    pub(crate) fn add(&mut self, source: String, provenance: String, date: Option<i64>) {
-        self.0.entry((source, provenance)).or_default().push(date);
+    pub(crate) fn add(&mut self, source: &str, provenance: &str, date: Option<i64>) {
+        match self.0.get_mut(source).and_then(|by_provenance| by_provenance.get_mut(provenance)) {
+            Some(dates) => dates.push(date),
+            None => _ = self.0.entry(source.into()).or_default().insert(provenance.into(), vec![date]),
+        }
     }
 
     fn of(rows: &[Row]) -> Result<Self, Error> {
@@ -46,7 +49,7 @@ impl Tallier {
     }
 
     fn finish(self, segment: i64) -> Vec<Tally> {
-        let tally = |((source, provenance), all): (_, Vec<Option<i64>>)| {
+        let tally = move |source: String, (provenance, all): (String, Vec<Option<i64>>)| {
             let mut dates: Vec<i64> = all.iter().flatten().copied().collect();
             dates.sort_unstable();
             let (undated, packed) = (all.len() - dates.len(), dates.iter().flat_map(|date| date.to_be_bytes()));
@@ -60,7 +63,10 @@ impl Tallier {
                 packed.collect(),
             )
         };
-        self.0.into_iter().map(tally).collect()
+        self.0
+            .into_iter()
+            .flat_map(|(source, groups)| groups.into_iter().map(move |group| tally(source.clone(), group)))
+            .collect()
     }
 }
 

@@ -44,6 +44,24 @@ async fn an_edit_with_its_leaf_computed_again_is_found() {
 }
 
 #[tokio::test]
+async fn a_value_that_sqlite_holds_as_another_type_is_an_edit() {
+    for edit in [
+        "time = CAST(time AS BLOB)",
+        "time = time + 0.5",
+        "source = CAST(source AS BLOB)",
+        "digest = CAST(digest AS TEXT)",
+        "complete = ''",
+        "complete = 2",
+        "request = x''",
+    ] {
+        let trail = Fixture::new();
+        trail.append((0..3).map(record)).await;
+        trail.store.execute(&format!("UPDATE trail_records SET {edit} WHERE id = 2"), &[]).await.unwrap();
+        assert_eq!(trail.verify().await.broken_at.as_deref(), Some("2"), "{edit}");
+    }
+}
+
+#[tokio::test]
 async fn only_the_newest_checkpoint_is_kept_while_the_log_is_consistent() {
     let trail = Fixture::new();
     for count in [3, 1, 7, 5] {
