@@ -94,6 +94,12 @@ pub fn asked_too_much(failure: &Failure) -> bool {
     failure.code() == Code::BoundReached
 }
 
+/// The conditions that keep a query, once encoded, under the 8 KB that proxies allow. The worker checks the others.
+pub fn within_a_url(conditions: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let mut room: usize = 1800;
+    conditions.filter(move |condition| room.checked_sub(condition.len()).map(|left| room = left).is_some())
+}
+
 /// Adds a gap, unless an earlier request of the call had the same one.
 pub fn note(gaps: &mut Vec<Gap>, gap: Gap) {
     if !gaps.contains(&gap) {

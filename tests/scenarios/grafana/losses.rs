@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use axum::{Router, http::Uri};
-use exhibit_tests::parity::data::{SPLIT_TRACE, with};
+use exhibit_tests::parity::data::with;
 use exhibit_tests::records::gaps;
 use exhibit_tests::tape::{Response, Tape};
 use exhibit_tests::{FakeServer, Stack, ToolError, repository_root};
@@ -60,22 +60,21 @@ const TEMPO: &[(&str, Handling)] = &[
     ("silent-trace-v2-dropped-at-ingest", BlindSpot("spans that it dropped at ingest", "Spans dropped at ingest")),
 ];
 
-/// The items of `member` in the replies to queries that have `part` in them.
-fn recorded_items(tape: &Tape, part: &str, member: &str) -> Vec<Value> {
-    let exchanges =
-        tape.exchanges().into_iter().filter(|(request, _)| request.query.values().any(|v| v.contains(part)));
-    let replies = exchanges.map(|(_, response)| serde_json::from_slice::<Value>(&response.parts().1).unwrap());
-    replies.flat_map(|reply| reply[member].as_array().cloned().unwrap_or_default()).collect()
+/// The replies to queries that have `part` in them, as far as they are text.
+fn replies(tape: &Tape, part: &str) -> Vec<String> {
+    let exchanges = tape.exchanges().into_iter();
+    let asked = exchanges.filter(|(request, _)| request.query.values().any(|value| value.contains(part)));
+    asked.map(|(_, response)| String::from_utf8_lossy(&response.parts().1).into_owned()).collect()
 }
 
 fn counts_a_span_twice(tape: &Tape) -> bool {
-    let is_resent = |series: &Value| series["labels"][0]["value"]["stringValue"] == "e3" && series["value"] == 2;
-    recorded_items(tape, "count_over_time", "series").iter().any(is_resent)
+    replies(tape, "count_over_time").iter().any(|body| body.contains(r#""e3"}}],"value":2}"#))
 }
 
+/// The pages are spans 2 to 5 of one trace.
 fn lists_part_of_a_trace(tape: &Tape) -> bool {
-    let is_part = |hit: &Value| hit["traceID"] == format!("{SPLIT_TRACE:x}") && hit["spanSets"][0]["matched"] == 2;
-    recorded_items(tape, r#"name = "page""#, "traces").iter().any(is_part)
+    let pages_in = |body: &str| (2..=5_u8).filter(|id| body.contains(&format!("{id:016x}"))).count();
+    replies(tape, r#"name = "page" } | select"#).iter().any(|body| pages_in(body) == 2)
 }
 
 fn recording(name: &str) -> Value {

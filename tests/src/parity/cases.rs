@@ -25,6 +25,11 @@ fn id(trace: u128) -> Value {
     json!({"trace_id": format!("{trace:032x}")})
 }
 
+/// More than fit into a query.
+fn many_numbers() -> Vec<String> {
+    (7..50).map(|number| number.to_string()).collect()
+}
+
 const FIRST_GAP: &str = "/evidence/missing_evidence/0/reason";
 
 pub fn logs() -> Vec<Case> {
@@ -59,7 +64,8 @@ pub fn logs() -> Vec<Case> {
         lines("shop", filter("service.version", "eq", "1.4.2"), 32),
         lines("shop", filter("service.namespace", "eq", "bank"), 1),
         lines("shop", json!({"filters": [{"key": "order.id", "op": "in", "values": ["1", "9"]}]}), 2),
-        lines("bank", json!({}), 3),
+        lines("bank", json!({}), 5),
+        lines("bank", json!({"min_severity": "error"}), 3),
         lines("bank", id(SHARED_TRACE), 1),
         lines("bank", filter("service.namespace", "eq", "shop"), 0),
         case("shop", "query_logs", json!({"service": "ledger"}), FIRST_GAP, "unknown_service"),
@@ -70,7 +76,8 @@ pub fn logs() -> Vec<Case> {
         total("shop", json!({"group_by": ["service", "severity"]}), 32),
         total("shop", json!({"group_by": ["route"], "field": "took_ms", "contains": "order"}), 9),
         total("shop", json!({"step_seconds": 5, "min_severity": "error"}), 9),
-        total("bank", json!({"group_by": ["service"]}), 3),
+        total("bank", json!({"group_by": ["service"]}), 5),
+        total("bank", checkout(), 1),
         total("shop", json!({"start": -5 * 3600, "service": "checkout", "group_by": ["environment"]}), 29),
         lines("shop", json!({"start": -5 * 3600, "min_severity": "error", "max_rows": 4}), 4),
         errors("shop", "checkout", 7),
@@ -106,6 +113,7 @@ pub fn traces() -> Vec<Case> {
         found("shop", filter("odd \"key\"\\", "eq", "x"), 1),
         found("shop", filter("http.status_code", "eq", "500"), 4),
         found("shop", filter("http_status_code", "gte", "500"), 4),
+        found("shop", json!({"filters": [{"key": "cart_items", "op": "in", "values": many_numbers()}]}), 2),
         found("shop", filter("cached", "eq", "true"), 4),
         found("shop", filter("error.type", "prefix", "Pool"), 4),
         found("shop", filter("service.namespace", "eq", "bank"), 0),

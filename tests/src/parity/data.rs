@@ -76,7 +76,12 @@ impl Data {
         let of = |service, environment, lines| logs_of(resource(namespace, service, environment), lines);
         let plain = |millis, severity, body: &str| self.line(millis, severity, body, json!({}));
         if namespace == "bank" {
-            let ledger = vec![traced(plain(1030, 17, "ledger is locked")), plain(4000, 9, "ledger opened")];
+            let ledger = vec![
+                traced(plain(1030, 17, "ledger is locked")),
+                plain(4000, 9, "ledger opened"),
+                self.line(4100, 0, "balanced", json!({"level": "info"})),
+                self.line(4200, 0, "unbalanced", json!({"level": "error"})),
+            ];
             let checkout = vec![plain(5000, 17, "the bank's own checkout")];
             return json!({"resourceLogs": [of("ledger", "prod", ledger), of("checkout", "prod", checkout)]});
         }

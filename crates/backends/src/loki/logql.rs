@@ -8,7 +8,10 @@ use super::{
     limits::Limits,
     record::{RENAMED, is_derived},
 };
-use crate::go_syntax::{escape_regex, quote};
+use crate::{
+    go_syntax::{escape_regex, quote},
+    grafana_api::within_a_url,
+};
 
 /// Words that LogQL does not take as a label's name.
 const KEYWORDS: &str = "and bool by decolorize drop group_left group_right ignoring ip json keep label_format \
@@ -66,7 +69,8 @@ impl Loki {
         logql.push_str(&in_environment(environment));
         logql.extend(query.min_severity.map(|least| at_least(least, self.severity_field.as_deref())));
         logql.extend(query.trace_id.map(of_trace));
-        logql.extend(query.filters.iter().enumerate().filter_map(|(position, filter)| may_pass(filter, position)));
+        let filters = query.filters.iter().enumerate().filter_map(|(position, filter)| may_pass(filter, position));
+        logql.extend(within_a_url(filters));
         logql
     }
 }
@@ -90,14 +94,16 @@ fn at_least(least: Severity, field: Option<&str>) -> String {
     }
     let lower = anchored(&format!("(?i:{})", levels.join("|")));
     let mut stages = format!(" | severity_number!~{}", anchored(&numbers.join("|")));
-    stages += &format!(" | severity_number!=\"\" or severity_text!~{lower}");
+    let or_stated = |except: &str| -> String {
+        let keys = ["severity_number", "severity_text"].iter().chain(LEVEL_KEYS);
+        keys.filter(|&&key| key != except).map(|key| format!(" or {}!=\"\"", label(key))).collect()
+    };
+    stages += &format!(" | severity_number!=\"\" or severity_text!~{lower} | level!~{lower}{}", or_stated("level"));
     let field = field.unwrap_or("level");
     if label(field) == field && is_plain(field) {
         let logfmt = quote(&format!(r#"^(?:[\w.]+=[^\s"]* )*?{field}=(?P<exhibit_logfmt>\w+) [\w.]+="#));
-        let outranking = ["severity_number", "severity_text"].iter().chain(LEVEL_KEYS);
-        let stated: String = outranking.map(|key| format!(" or {}!=\"\"", label(key))).collect();
         stages += &format!(" | json exhibit_json=\"{field}\" | regexp {logfmt}");
-        stages += &format!(" | (exhibit_json!~{lower} and exhibit_logfmt!~{lower}){stated}");
+        stages += &format!(" | (exhibit_json!~{lower} and exhibit_logfmt!~{lower}){}", or_stated(""));
     }
     stages
 }

@@ -21,7 +21,7 @@ use crate::grafana_api::{Api, Pairs};
 
 const SERVICE_NAME: &str = "service_name";
 const BLIND_SPOTS: &str = "Loki does not report chunks that it could not read, lines over 3 hours late that it has \
-    not flushed yet, or equal lines of one stream and time that it merged.";
+    not flushed yet, equal lines of one stream and time that it merged, or per-stream retention.";
 
 pub struct Loki {
     api: Api,

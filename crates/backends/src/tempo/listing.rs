@@ -75,7 +75,7 @@ impl Tempo {
         let keys: BTreeSet<_> = pairs.filter(|pair| is_nil(pair)).map(|pair| pair.key.clone()).collect();
         for key in keys {
             let found = self.search(scope, &with_text(spanset, &key), TRACES_PER_SEARCH, MAX_LISTED).await?;
-            if found.traces.len() >= TRACES_PER_SEARCH || !found.metrics.are_done() {
+            if found.traces.len() >= TRACES_PER_SEARCH || !found.is_finished() {
                 return Ok(false);
             }
             let mut texts = HashMap::new();
@@ -97,12 +97,12 @@ impl Tempo {
 
     /// `None` if the list is cut or cannot be read for certain.
     fn listing(&self, scope: Scope<'_>, id: TraceId, hit: Hit) -> Option<Listing> {
-        let [set] = <[_; 1]>::try_from(hit.span_sets).ok().filter(|[set]| set.matched == set.spans.len())?;
+        let [set] = <[_; 1]>::try_from(hit.span_sets).ok().filter(|[set]| set.matched as usize == set.spans.len())?;
         let in_window = |span: &Listed| starts_in(span, scope.window).is_some();
         let spans = set.spans.into_iter().filter(in_window).map(|span| self.listed_span(scope, id, span));
         let spans: Vec<_> = spans.collect::<Option<_>>()?;
         let distinct: BTreeSet<_> = spans.iter().map(|span| span.span_id).collect();
-        (distinct.len() == spans.len()).then_some(Listing { has_more: spans.len() < set.matched, spans })
+        (distinct.len() == spans.len()).then_some(Listing { has_more: spans.len() < set.matched as usize, spans })
     }
 
     fn listed_span(&self, scope: Scope<'_>, trace_id: TraceId, listed: Listed) -> Option<Span> {
@@ -132,7 +132,7 @@ impl Tempo {
             status: status?,
             status_message: String::new(),
             start: starts_in(&listed, scope.window)?,
-            duration: listed.duration_nanos.0.try_into().ok()?,
+            duration: listed.duration_nanos.try_into().ok()?,
             name: listed.name,
             attributes: own,
             events: Vec::new(),
@@ -147,5 +147,5 @@ impl Tempo {
 }
 
 pub fn starts_in(span: &Listed, window: Window) -> Option<i64> {
-    otlp::time(span.start_time_unix_nano.0).filter(|&start| window.contains(start))
+    otlp::time(span.start_time_unix_nano).filter(|&start| window.contains(start))
 }

@@ -6,7 +6,10 @@ use exhibit_proto::{Gap, Observed, Reason};
 use exhibit_telemetry::{Attributes, Resource, Scanned, Scope, Span, TraceId, otlp, semconv};
 use prost::Message;
 
-use super::{Tempo, reply::Lookup};
+use super::{
+    Tempo,
+    reply::{Lookup, PROTOBUF},
+};
 
 pub struct Trace {
     pub spans: Vec<Span>,
@@ -16,8 +19,7 @@ pub struct Trace {
 
 impl Tempo {
     pub(super) async fn look_up(&self, id: TraceId, deadline: Instant) -> Scanned<Trace> {
-        let headers = [("accept", "application/protobuf")];
-        let body = self.api.get(&format!("api/v2/traces/{id}"), &[], &headers, deadline).await?;
+        let body = self.api.get(&format!("api/v2/traces/{id}"), &[], &[PROTOBUF], deadline).await?;
         let Ok(Lookup { trace: Some(data), status }) = Lookup::decode(body) else { return Err(self.api.garbled()) };
         let mut trace = Trace { spans: Vec::new(), withheld: false };
         let (mut seen, mut is_partial) = (HashSet::new(), status != 0);

@@ -1,25 +1,44 @@
-//! Tempo's replies. Members with a zero value are left out of them.
+//! Tempo's replies, after `tempo.proto`. A search comes as protobuf, which costs Tempo a fraction of JSON's time, or
+//! as JSON from a server that ignores `Accept`. JSON leaves out members with a zero value.
 
 use std::borrow::Cow;
 
 use opentelemetry_proto::tonic::trace::v1::TracesData;
-use serde::Deserialize;
+use prost::Message;
+use serde::{Deserialize, Deserializer};
 
 use crate::grafana_api::Numeral;
 
-#[derive(Deserialize)]
+pub const PROTOBUF: (&str, &str) = ("accept", "application/protobuf");
+
+#[derive(Message, Deserialize)]
+#[serde(default)]
 pub struct Search {
-    #[serde(default)]
+    #[prost(message, repeated, tag = "1")]
     pub traces: Vec<Hit>,
-    /// Always there, which tells an empty search from the JSON of some other server.
-    pub metrics: Jobs,
+    #[prost(message, optional, tag = "2")]
+    metrics: Option<Jobs>,
 }
 
-#[derive(Default, Deserialize)]
+impl Search {
+    pub fn read(body: &[u8]) -> Option<Self> {
+        let search = if body.starts_with(b"{") { serde_json::from_slice(body).ok() } else { Self::decode(body).ok() };
+        // Metrics are always there, which tells an empty search from some other server's reply.
+        search.filter(|search: &Self| search.metrics.is_some())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.metrics.as_ref().is_some_and(Jobs::are_done)
+    }
+}
+
+#[derive(Message, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Jobs {
-    completed_jobs: u64,
-    total_jobs: u64,
+    #[prost(uint32, tag = "4")]
+    completed_jobs: u32,
+    #[prost(uint32, tag = "5")]
+    total_jobs: u32,
 }
 
 impl Jobs {
@@ -28,59 +47,81 @@ impl Jobs {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Message, Deserialize)]
 pub struct Hit {
+    #[prost(string, tag = "1")]
     #[serde(rename = "traceID")]
     pub trace_id: String,
+    #[prost(message, repeated, tag = "7")]
     #[serde(default, rename = "spanSets")]
     pub span_sets: Vec<SpanSet>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Message, Deserialize)]
 #[serde(default)]
 pub struct SpanSet {
+    #[prost(message, repeated, tag = "1")]
     pub spans: Vec<Listed>,
-    pub matched: usize,
+    #[prost(uint32, tag = "2")]
+    pub matched: u32,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Message, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Listed {
+    #[prost(string, tag = "1")]
     #[serde(rename = "spanID")]
     pub span_id: String,
-    #[serde(default)]
+    #[prost(string, tag = "2")]
     pub name: String,
-    #[serde(default)]
-    pub start_time_unix_nano: Numeral<u64>,
-    #[serde(default)]
-    pub duration_nanos: Numeral<u64>,
-    #[serde(default)]
+    #[prost(uint64, tag = "3")]
+    #[serde(deserialize_with = "numeral")]
+    pub start_time_unix_nano: u64,
+    #[prost(uint64, tag = "4")]
+    #[serde(deserialize_with = "numeral")]
+    pub duration_nanos: u64,
+    #[prost(message, repeated, tag = "5")]
     pub attributes: Vec<Pair>,
 }
 
-#[derive(Deserialize)]
-pub struct Pair {
-    pub key: String,
-    #[serde(default)]
-    value: Value,
+fn numeral<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    Ok(Numeral::<u64>::deserialize(deserializer)?.0)
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Message, Deserialize)]
+pub struct Pair {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(message, optional, tag = "2")]
+    value: Option<Value>,
+}
+
+/// The plain cases of OTLP's `AnyValue`. Of JSON, only texts are read.
+#[derive(Message, Deserialize)]
 struct Value {
-    string_value: Option<String>,
-    int_value: Option<String>,
-    bool_value: Option<bool>,
-    double_value: Option<serde_json::Value>,
+    #[prost(string, optional, tag = "1")]
+    #[serde(rename = "stringValue")]
+    text: Option<String>,
+    #[prost(bool, optional, tag = "2")]
+    #[serde(skip)]
+    flag: Option<bool>,
+    #[prost(int64, optional, tag = "3")]
+    #[serde(skip)]
+    whole: Option<i64>,
+    #[prost(double, optional, tag = "4")]
+    #[serde(skip)]
+    fraction: Option<f64>,
 }
 
 impl Pair {
     /// `None` for anything but a plain value.
     pub fn text(&self) -> Option<Cow<'_, str>> {
-        let Value { string_value, int_value, bool_value, double_value } = &self.value;
-        let number = || double_value.as_ref()?.as_f64().map(|number| number.to_string());
-        let written = string_value.as_deref().or(int_value.as_deref()).map(Cow::from);
-        written.or_else(|| bool_value.map(|flag| flag.to_string()).or_else(number).map(Cow::from))
+        match self.value.as_ref()? {
+            Value { text: Some(text), .. } => Some(text.into()),
+            Value { flag: Some(flag), .. } => Some(flag.to_string().into()),
+            Value { whole: Some(number), .. } => Some(number.to_string().into()),
+            Value { fraction, .. } => fraction.map(|number| number.to_string().into()),
+        }
     }
 }
 
@@ -100,7 +141,7 @@ pub struct Series {
 }
 
 /// `TraceByIDResponse`. Its trace has the wire form of OTLP's.
-#[derive(Clone, PartialEq, prost::Message)]
+#[derive(Message)]
 pub struct Lookup {
     #[prost(message, optional, tag = "1")]
     pub trace: Option<TracesData>,

@@ -7,7 +7,7 @@ use exhibit_telemetry::Scope;
 
 use super::{
     Tempo,
-    reply::{Counts, Hit, Search},
+    reply::{Counts, Hit, PROTOBUF, Search},
 };
 use crate::grafana_api::{asked_too_much, note};
 
@@ -61,7 +61,7 @@ impl Walk {
             if found.traces.len() >= TRACES_PER_SEARCH {
                 let detail = format!("{TRACES_PER_SEARCH} or more traces match within one second. Add filters.");
                 note(&mut self.gaps, Gap::new(Reason::Truncated, detail));
-            } else if !found.metrics.are_done() {
+            } else if !found.is_finished() {
                 let detail = "Tempo stopped before it had searched every block. Try again.";
                 note(&mut self.gaps, Gap::new(Reason::PartialResponse, detail));
             }
@@ -101,7 +101,8 @@ impl Tempo {
         let (start, end) = seconds(scope.window);
         let [start, end, limit, listed] = [start, end, limit as i64, listed as i64].map(|number| number.to_string());
         let parameters = [("q", traceql), ("start", &start), ("end", &end), ("limit", &limit), ("spss", &listed)];
-        self.api.get_json("api/search", &parameters, &[], scope.deadline).await
+        let body = self.api.get("api/search", &parameters, &[PROTOBUF], scope.deadline).await?;
+        Search::read(&body).ok_or_else(|| self.api.garbled())
     }
 
     /// The spans that start in the window, counted by one key. A span that was sent twice may count twice.

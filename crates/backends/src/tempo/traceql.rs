@@ -6,7 +6,7 @@ use exhibit_proto::{Filter, FilterOp};
 use exhibit_telemetry::{Environment, SpanKey, SpanQuery, semconv};
 
 use super::Tempo;
-use crate::go_syntax::quote;
+use crate::{go_syntax::quote, grafana_api::within_a_url};
 
 /// Above this, a key has too many spellings to ask for.
 const MAX_UNDERSCORES: usize = 4;
@@ -85,7 +85,7 @@ impl Tempo {
         all.extend(query.min_duration.filter(|&least| least > 0).map(|least| format!("duration >= {least}ns")));
         let present = query.having_any.iter().map(|key| format!("{} != nil", attribute("span", key)));
         all.extend((!query.having_any.is_empty()).then(|| any(present)));
-        all.extend(query.filters.iter().filter_map(|filter| self.may_pass(filter)));
+        all.extend(within_a_url(query.filters.iter().filter_map(|filter| self.may_pass(filter))));
         format!("{{ {} }}", if all.is_empty() { "true".to_owned() } else { all.join(" && ") })
     }
 

@@ -65,7 +65,7 @@ impl Delivery<'_, '_> {
         let (Some(service), &[window]) = (service, walk.slices()) else { return Ok(None) };
         let traceql = self.tempo.around(spanset, service);
         let found = self.tempo.search(Scope { window, ..self.scope }, &traceql, FEW, 1).await?;
-        (found.traces.len() < FEW && found.metrics.are_done()).then(|| self.newest_first(&found.traces)).transpose()
+        (found.traces.len() < FEW && found.is_finished()).then(|| self.newest_first(&found.traces)).transpose()
     }
 
     async fn by_listing(&mut self, walk: &mut Walk, spanset: &str, traceql: &str) -> Result<(), Failure> {
@@ -105,7 +105,7 @@ impl Delivery<'_, '_> {
                 Err(failure) if asked_too_much(&failure) => {}
                 found => {
                     let found = found?;
-                    let is_all = found.traces.len() < limit && found.metrics.are_done();
+                    let is_all = found.traces.len() < limit && found.is_finished();
                     if self.deliver(self.newest_first(&found.traces)?).await?.is_break() || is_all {
                         return Ok(());
                     }
