@@ -1,1 +1,24 @@
-//! The CI observer: what changed?.
+//! The CI observer: what changed?
+//!
+//! All work is a leased row in one table (`jobs`), so any number of replicas share it. A run, its events and the
+//! poll's cursor are committed together, and `delivery` sends events from that outbox.
+
+mod changes;
+mod checkpoint;
+mod ci;
+mod delivery;
+mod event;
+mod health;
+mod housekeeping;
+mod inbound;
+mod jobs;
+mod observer;
+pub mod outbox;
+mod scheduler;
+mod signature;
+mod tenant;
+mod watch;
+
+pub use changes::Change;
+pub use health::health_router;
+pub use observer::{Error, Observer};

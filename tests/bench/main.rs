@@ -6,6 +6,7 @@ mod excerpt;
 mod fairness;
 mod memory;
 mod metrics;
+mod observer;
 mod startup;
 mod trail;
 
@@ -25,6 +26,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("startup", || Box::pin(startup::run())),
     ("memory", || Box::pin(memory::run())),
     ("fairness", || Box::pin(fairness::run())),
+    ("observer-idle", || Box::pin(observer::idle())),
+    ("observer-delivery", || Box::pin(observer::delivery())),
+    ("observer-faults", || Box::pin(observer::faults())),
     ("trail-sqlite", || Box::pin(trail::sqlite())),
     ("trail-postgres", || Box::pin(trail::postgres())),
     ("trail-provena", || Box::pin(trail::provena())),

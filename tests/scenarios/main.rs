@@ -11,6 +11,7 @@ mod grafana;
 mod keygen;
 mod lifecycle;
 mod metrics;
+mod observer;
 mod operations;
 mod own_telemetry;
 mod separate_daemons;

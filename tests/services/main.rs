@@ -7,5 +7,6 @@ mod embedded;
 mod install;
 mod mcp;
 mod metrics;
+mod observer;
 mod store;
 mod trail;

@@ -15,6 +15,7 @@ macro_rules! files {
 const MIGRATIONS: &[(&str, &str)] = files![
     "trail",
     "reruns",
+    "observer",
 ];
 
 const APPLIED: &str = "SELECT name FROM migrations";

@@ -13,3 +13,4 @@ pub use change::{Change, Changes, Ranked};
 pub use gauges::gauge;
 pub use latency::latency;
 pub use snapshot::{Names, Snapshot};
+pub use statistics::{Share, confidence_of_rise};

@@ -2,6 +2,7 @@
 
 mod aggregate_logs;
 mod aggregate_spans;
+mod changes;
 mod ci;
 mod compare_windows;
 mod error_log_summary;
@@ -12,6 +13,7 @@ mod list_metrics;
 mod list_services;
 mod neighborhood;
 mod operations;
+mod part;
 mod query_logs;
 mod query_metrics;
 mod readiness;
@@ -26,6 +28,9 @@ pub use kind::{Evidence, Rules};
 
 kind::plan_kinds! {
     GetReadiness => ["get_readiness"],
+    ListChanges => ["list_changes"],
+    GetWatchResult => ["get_watch_result"],
+    SealWatch => [],
 
     ListServices => ["list_services"],
     ListMetrics => ["list_metrics"],

@@ -22,7 +22,9 @@ mod get_service_red_metrics;
 mod get_service_spans;
 mod get_summary;
 mod get_trace;
+mod get_watch_result;
 mod list_alerts;
+mod list_changes;
 mod list_ci_runs;
 mod list_metrics;
 mod list_services;
@@ -54,6 +56,8 @@ pub(crate) fn all() -> Vec<Entry> {
     vec![
         // core
         entry::<get_readiness::GetReadiness>(),
+        entry::<list_changes::ListChanges>(),
+        entry::<get_watch_result::GetWatchResult>(),
 
         // telemetry
         entry::<list_services::ListServices>(),

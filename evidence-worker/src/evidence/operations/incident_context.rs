@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use exhibit_config::Toolset;
 use exhibit_proto::{
-    ErrorLogSummary, Failure, IncidentContext, ListAlerts, Neighborhood, Reason, ServiceHealth, ServiceRed, Window,
-    incident_context::Subject,
+    ErrorLogSummary, Failure, IncidentContext, ListAlerts, ListChanges, Neighborhood, Reason, ServiceHealth,
+    ServiceRed, Window, incident_context::Subject,
 };
 use exhibit_redact::Redacted;
 use schemars::JsonSchema;
@@ -14,19 +14,25 @@ use serde::Serialize;
 use super::{
     alerts::{self, Alerts},
     health::Health,
-    part::{Part, part},
 };
 use crate::{
     call::Call,
     data::Data,
-    evidence::{Evidence, Rules, error_log_summary::Summary, neighborhood::Neighbors, service_red::Red},
+    evidence::{
+        Evidence, Rules,
+        changes::Changes,
+        error_log_summary::Summary,
+        neighborhood::Neighbors,
+        part::{Part, part},
+        service_red::Red,
+    },
     values::Period,
 };
 
 const USUAL_LENGTH: Duration = Duration::from_mins(30);
 /// An alert fires some time after its cause.
 const BEFORE_AN_ALERT: Duration = Duration::from_mins(15);
-const ALERTS_SHOWN: u32 = 10;
+const ROWS_SHOWN: u32 = 10;
 const ERROR_GROUPS_SHOWN: usize = 10;
 
 #[derive(Serialize, JsonSchema)]
@@ -41,6 +47,8 @@ pub struct Context {
     /// The largest ten; `total` counts all.
     error_groups: Part<Summary>,
     neighbors: Part<Neighbors>,
+    /// In the window and in the baseline.
+    changes: Part<Changes>,
     /// Names for `render_dashboard`.
     dashboards: Vec<String>,
 }
@@ -78,19 +86,21 @@ impl Evidence for IncidentContext {
         call.notes().covered = Some(window);
 
         let (config, name) = (&call.tenant.config, || service.clone());
-        let alerts = ListAlerts { services: vec![name()], max_rows: ALERTS_SHOWN, ..ListAlerts::default() };
+        let alerts = ListAlerts { services: vec![name()], max_rows: ROWS_SHOWN, ..ListAlerts::default() };
         let errors = ErrorLogSummary {
             service: name(),
             max_groups: u32::MAX,
             include_templates: !config.disables("query_logs"),
         };
-        let (health, alerts, red, red_before, mut error_groups, neighbors) = tokio::join!(
+        let changes = ListChanges { service: Some(name()), max_rows: ROWS_SHOWN };
+        let (health, alerts, red, red_before, mut error_groups, neighbors, changes) = tokio::join!(
             part(call, "health", "get_service_health", ServiceHealth { services: vec![name()] }, None),
             part(call, "alerts", "list_alerts", alerts, None),
             part(call, "red", "get_service_red_metrics", ServiceRed { service: name() }, Some(window)),
             part(call, "red_before", "get_service_red_metrics", ServiceRed { service: name() }, Some(baseline)),
             part(call, "error_groups", "get_service_error_log_summary", errors, Some(window)),
             part(call, "neighbors", "get_service_graph_neighborhood", Neighborhood { service: name() }, Some(window)),
+            part(call, "changes", "list_changes", changes, Some(Window { start: baseline.start, ..window })),
         );
         if let Some(summary) = error_groups.data.as_mut().filter(|summary| summary.groups.len() > ERROR_GROUPS_SHOWN) {
             let detail = format!(
@@ -112,6 +122,7 @@ impl Evidence for IncidentContext {
             red_before,
             error_groups,
             neighbors,
+            changes,
             dashboards: dashboards.collect(),
         }))
     }

@@ -4,7 +4,6 @@ mod alerts;
 mod dashboard;
 mod health;
 mod incident_context;
-mod part;
 
 use exhibit_telemetry::Probe;
 

@@ -1,0 +1,11 @@
+//! From CI runs to events.
+
+mod analysis;
+mod facts;
+mod history;
+mod listing;
+mod poll;
+
+pub use analysis::analyse;
+pub use history::History;
+pub use poll::poll;

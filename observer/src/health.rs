@@ -1,0 +1,127 @@
+//! Whether events are flowing. It is read from the database, so every replica gives the same answer.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use axum::{Json, Router, http::StatusCode, routing::get};
+use exhibit_config::Config;
+use exhibit_runtime::{
+    ConfigWatch,
+    metrics::{Family, Gauges, register},
+};
+use exhibit_store::Store;
+use serde::Serialize;
+use strum::VariantArray;
+
+use crate::{Error, jobs::millis, tenant};
+
+/// A receiver or a worker may fail this often in a row before it is a problem.
+const FAILURES_TOLERATED: i64 = 2;
+/// A poll is stuck after this many intervals, and a lease, without a success.
+const INTERVALS_TOLERATED: u32 = 3;
+
+static PROBLEMS: LazyLock<Gauges<1>> =
+    LazyLock::new(|| register("observer_problems", "What degrades the observer's health, by kind", Family::default()));
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+enum Kind {
+    Database,
+    /// The last poll failed or was cut.
+    IncompletePoll,
+    StuckPoll,
+    FailingRoute,
+    DeadDeliveries,
+    /// An analysis, a watch or a checkpoint.
+    FailingJob,
+}
+
+#[derive(Serialize)]
+struct Problem {
+    kind: Kind,
+    tenant: String,
+    /// The repository, the route or the kind of job.
+    name: String,
+    detail: String,
+}
+
+#[derive(Serialize)]
+pub struct Health {
+    status: &'static str,
+    problems: Vec<Problem>,
+}
+
+impl Health {
+    pub fn publish(&self) {
+        for &kind in Kind::VARIANTS {
+            let count = self.problems.iter().filter(|problem| problem.kind == kind).count();
+            PROBLEMS.get_or_create(&[("kind", kind.into())]).set(count as i64);
+        }
+    }
+}
+
+/// `GET /health`, for the admin listener: 503 while degraded. It is no probe, since a restart mends none of this.
+pub fn health_router(config: ConfigWatch) -> Router {
+    let store = Store::open(&config.borrow());
+    let answer = async move || {
+        let config = config.borrow().clone();
+        let health = check(&store, &config).await;
+        (if health.problems.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
+    };
+    Router::new().route("/health", get(answer))
+}
+
+pub async fn check(store: &Store, config: &Config) -> Health {
+    let problems = problems(store, config).await.unwrap_or_else(|error| {
+        vec![Problem { kind: Kind::Database, tenant: String::new(), name: String::new(), detail: error.to_string() }]
+    });
+    Health { status: if problems.is_empty() { "ok" } else { "degraded" }, problems }
+}
+
+async fn problems(store: &Store, config: &Config) -> Result<Vec<Problem>, Error> {
+    let patience = millis(config.observer.poll_interval * INTERVALS_TOLERATED + config.observer.lease);
+    let sql = "SELECT tenant, name, problem FROM observer_jobs \
+               WHERE kind = 'poll' AND (problem IS NOT NULL OR COALESCE(succeeded_at, created_at) < {now} - $1)";
+    let mut polls = HashMap::new();
+    for row in store.all(sql, exhibit_store::args![patience]).await? {
+        let (tenant, repository, problem): (String, String, Option<String>) = row.tuple()?;
+        polls.insert((tenant, repository), problem);
+    }
+    let mut problems = Vec::new();
+    for (tenant, settings) in config.tenants.iter().filter(|_| !polls.is_empty()) {
+        let troubled =
+            tenant::polled(settings).filter_map(|name| polls.get_key_value(&(tenant.clone(), name.to_owned())));
+        problems.extend(troubled.map(|((tenant, name), problem)| Problem {
+            kind: if problem.is_some() { Kind::IncompletePoll } else { Kind::StuckPoll },
+            tenant: tenant.clone(),
+            name: name.clone(),
+            detail: problem.clone().unwrap_or_else(|| "No poll has finished for several intervals.".into()),
+        }));
+    }
+
+    let failing =
+        format!("MAX(problem) FROM observer_jobs WHERE due_at IS NOT NULL AND failures > {FAILURES_TOLERATED}");
+    for (kind, sql) in [
+        (Kind::FailingRoute, format!("SELECT tenant, lane, {failing} AND kind = 'delivery' GROUP BY tenant, lane")),
+        (
+            Kind::FailingJob,
+            format!("SELECT tenant, kind, {failing} AND kind NOT IN ('poll', 'delivery') GROUP BY tenant, kind"),
+        ),
+        (
+            Kind::DeadDeliveries,
+            "SELECT tenant, route, MAX(problem) FROM deliveries WHERE dead GROUP BY tenant, route".into(),
+        ),
+    ] {
+        for row in store.all(&sql, &[]).await? {
+            let (tenant, name, detail): (String, String, String) = row.tuple()?;
+            if config
+                .tenants
+                .get(&tenant)
+                .is_some_and(|settings| kind == Kind::FailingJob || settings.routes.contains_key(&name))
+            {
+                problems.push(Problem { kind, tenant, name, detail });
+            }
+        }
+    }
+    Ok(problems)
+}

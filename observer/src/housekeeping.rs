@@ -1,0 +1,60 @@
+//! Makes the standing jobs that the config asks for, keeps the health metrics fresh, and forgets old runs.
+
+use std::time::{Duration, Instant};
+
+use exhibit_config::{Config, EventType};
+use exhibit_runtime::ConfigWatch;
+use exhibit_store::args;
+use serde_json::json;
+
+use crate::{
+    Error, Observer, health,
+    jobs::{self, Kind, millis},
+    tenant,
+};
+
+/// Over twice the 35 days that a GitHub run can last.
+pub const RUNS_KEPT: Duration = Duration::from_hours(90 * 24);
+const ROUND: Duration = Duration::from_secs(5);
+const PRUNE_EVERY: Duration = Duration::from_hours(6);
+
+pub async fn run(observer: &Observer, mut configs: ConfigWatch) {
+    let (mut registered, mut pruned_at) = (false, Instant::now());
+    loop {
+        let config = configs.borrow_and_update().clone();
+        if config.tenants.values().any(|tenant| tenant::has_work(tenant)) {
+            // The scheduler logs an outage of the database; here it is enough to try again.
+            registered = registered || register(observer, &config).await.is_ok();
+            health::check(&observer.store, &config).await.publish();
+            if pruned_at.elapsed() > PRUNE_EVERY && prune(observer).await.is_ok() {
+                pruned_at = Instant::now();
+            }
+        }
+        if let Ok(Ok(())) = tokio::time::timeout(ROUND, configs.changed()).await {
+            registered = false;
+        }
+    }
+}
+
+async fn register(observer: &Observer, config: &Config) -> Result<(), Error> {
+    for (name, settings) in &config.tenants {
+        let polls = tenant::polled(settings).map(|repository| (Kind::Poll, repository));
+        let checkpoints =
+            tenant::routes_for(settings, EventType::TrailCheckpoint).take(1).map(|_| (Kind::Checkpoint, ""));
+        let standing: Vec<_> = polls.chain(checkpoints).collect();
+        // In parts, since on SQLite a transaction holds up every other writer.
+        for part in standing.chunks(100) {
+            let mut transaction = observer.store.begin().await?;
+            for &(kind, job) in part {
+                jobs::add(&mut transaction, (kind, name, job), &json!({}), Duration::ZERO).await?;
+            }
+            transaction.commit().await?;
+            observer.wake.notify_one();
+        }
+    }
+    Ok(())
+}
+
+async fn prune(observer: &Observer) -> Result<u64, Error> {
+    Ok(observer.store.execute("DELETE FROM ci_runs WHERE seen_at < {now} - $1", args![millis(RUNS_KEPT)]).await?)
+}

@@ -1,0 +1,64 @@
+//! GitHub's `workflow_run` webhook.
+
+use std::{borrow::Cow, sync::Arc};
+
+use axum::{
+    body::Bytes,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode},
+};
+use serde::Deserialize;
+
+use super::Refusal;
+use crate::{Observer, ci::History, signature};
+
+#[derive(Deserialize)]
+struct Addressed {
+    repository: Named,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    full_name: String,
+}
+
+/// A new hook's content type is a form, unless someone changes it.
+fn payload<'a>(headers: &HeaderMap, body: &'a [u8]) -> Option<Cow<'a, str>> {
+    match headers.get("content-type") {
+        Some(form) if form == "application/x-www-form-urlencoded" => {
+            url::form_urlencoded::parse(body).find(|(key, _)| key == "payload").map(|pair| pair.1)
+        }
+        _ => str::from_utf8(body).ok().map(Cow::Borrowed),
+    }
+}
+
+/// 202 for a run that was recorded, and 204 for what is signed but none of the observer's business.
+pub(super) async fn receive(
+    State(observer): State<Arc<Observer>>,
+    Path(tenant): Path<String>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<StatusCode, Refusal> {
+    let payload = payload(&headers, &body).unwrap_or_default();
+    let addressed: Addressed =
+        serde_json::from_str(&payload).map_err(|_| Refusal::invalid("The body names no repository."))?;
+    let tenant = observer.tenant(&tenant).ok_or_else(Refusal::unauthorized)?;
+    let found = tenant.repositories.iter().find(|(name, _)| name.eq_ignore_ascii_case(&addressed.repository.full_name));
+    let (name, repository) = found.ok_or_else(Refusal::unauthorized)?;
+    if !signature::verify_github(super::read(repository.webhook_secret.as_ref())?.expose(), &headers, &body) {
+        return Err(Refusal::unauthorized());
+    }
+    if headers.get("x-github-event").is_none_or(|event| event != "workflow_run") {
+        return Ok(StatusCode::NO_CONTENT);
+    }
+    let event =
+        exhibit_ci::parse_workflow_run(payload.as_bytes()).map_err(|error| Refusal::invalid(error.to_string()))?;
+    if !event.repository.eq_ignore_ascii_case(name) || !repository.client.admits(&event.run) {
+        return Ok(StatusCode::NO_CONTENT);
+    }
+    let mut transaction = observer.store.begin().await?;
+    History::open(&observer, &mut transaction, &tenant, name).await?.record(vec![event.run]).await?;
+    transaction.commit().await?;
+    observer.wake.notify_one();
+    Ok(StatusCode::ACCEPTED)
+}

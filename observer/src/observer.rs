@@ -1,0 +1,93 @@
+//! What the observer's parts share.
+
+use std::{collections::HashMap, sync::Arc};
+
+use exhibit_config::Config;
+use exhibit_proto::{CallerLimits, ExecuteRequest, Failure, Principal, Question, plan::Kind};
+use exhibit_runtime::{
+    CancellationToken, ConfigWatch,
+    workers::{Effect, Workers},
+};
+use exhibit_store::Store;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use crate::{housekeeping, scheduler, tenant::Tenant};
+
+/// Keeps an event that is made from an answer well under its limit of 128 KiB.
+const ANSWER_BYTES: u64 = 96 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Database(#[from] exhibit_store::Error),
+    #[error("the observer's stored state is unreadable: {0}")]
+    State(#[from] serde_json::Error),
+    #[error("another replica has taken the job over")]
+    LeaseLost,
+}
+
+pub struct Observer {
+    config: ConfigWatch,
+    pub(crate) store: Store,
+    workers: Workers,
+    tenants: Mutex<HashMap<String, Arc<Tenant>>>,
+    /// Tells the scheduler that a job has just become due.
+    pub(crate) wake: Notify,
+}
+
+impl Observer {
+    /// Needs neither the database nor a worker to be up.
+    pub fn new(config: ConfigWatch, store: Store, workers: Workers) -> Arc<Self> {
+        Arc::new(Self { config, store, workers, tenants: Mutex::default(), wake: Notify::new() })
+    }
+
+    /// Works until `stop`, then finishes the requests in flight and gives its leases back.
+    pub async fn run(self: Arc<Self>, stop: CancellationToken) {
+        let keep_house = stop.run_until_cancelled(housekeeping::run(&self, self.config.clone()));
+        tokio::join!(keep_house, scheduler::run(&self, &stop));
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    /// A tenant whose config has not changed keeps its connections, tokens and rate limits.
+    pub(crate) fn tenant(&self, name: &str) -> Option<Arc<Tenant>> {
+        let config = self.config.borrow().tenants.get(name)?.clone();
+        let mut tenants = self.tenants.lock();
+        if !tenants.get(name).is_some_and(|known| Arc::ptr_eq(&known.config, &config)) {
+            tenants.insert(name.to_owned(), Arc::new(Tenant::new(name, config)));
+        }
+        tenants.get(name).cloned()
+    }
+
+    /// Sends a plan to a worker. Both kinds that the observer sends are safe to repeat.
+    pub(crate) async fn ask(
+        &self,
+        tenant: &Tenant,
+        tool: &str,
+        plan: Kind,
+        environment: Option<String>,
+    ) -> Result<Value, Failure> {
+        let name = || "observer".to_owned();
+        let principal = Principal {
+            subject: name(),
+            entry_point: name(),
+            scopes: vec!["evidence:read".into()],
+            ..Principal::default()
+        };
+        let question = Question {
+            tool: tool.into(),
+            parameters: "{}".into(),
+            environment,
+            max_bytes: ANSWER_BYTES,
+            plan: Some(plan.into()),
+            window: None,
+        };
+        let request = ExecuteRequest::new(tenant.name.clone(), principal, CallerLimits::default(), question);
+        let answer = self.workers.execute(request, Effect::Read).await?;
+        serde_json::from_slice(&answer.json).map_err(|_| Failure::provider_failed("The worker's answer is not JSON."))
+    }
+}

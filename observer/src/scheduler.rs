@@ -1,0 +1,120 @@
+//! Takes jobs that are due, runs each under a lease that it renews, and gives them back at shutdown.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use exhibit_runtime::CancellationToken;
+use tokio::{sync::Semaphore, task::JoinSet};
+
+use crate::{
+    Error, Observer, checkpoint, ci, delivery,
+    jobs::{self, Job, Kind, Lane, Next},
+    tenant::{self, Tenant},
+    watch,
+};
+
+/// How soon work that another replica made, or a retry, is noticed.
+const TICK: Duration = Duration::from_millis(200);
+/// How long jobs have to end at shutdown, beyond one delivery.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Jobs of one lane that a replica runs at once.
+fn slots(kind: Kind) -> usize {
+    match kind {
+        Kind::Poll | Kind::Delivery => 32,
+        // These take the tenant's slots on a worker, which its own callers need too.
+        Kind::Analysis | Kind::Watch => 4,
+        Kind::Checkpoint => 1,
+    }
+}
+
+pub async fn run(observer: &Arc<Observer>, stop: &CancellationToken) {
+    let (mut running, mut lanes, mut was_failing) = (JoinSet::new(), HashMap::new(), false);
+    while !stop.is_cancelled() {
+        if observer.config().tenants.values().any(|tenant| tenant::has_work(tenant)) {
+            let started = start_due(observer, &mut lanes, &mut running, stop).await;
+            if let (Err(error), false) = (&started, was_failing) {
+                tracing::error!(%error, "the observer cannot take work");
+            }
+            was_failing = started.is_err();
+        }
+        tokio::select! {
+            () = stop.cancelled() => {}
+            () = observer.wake.notified() => {}
+            () = tokio::time::sleep(TICK) => {}
+            Some(_) = running.join_next() => while running.try_join_next().is_some() {},
+        }
+    }
+    // Whatever is left is aborted, and its lease runs out.
+    let all_ended = async { while running.join_next().await.is_some() {} };
+    _ = tokio::time::timeout(observer.config().observer.delivery_timeout + GRACE, all_ended).await;
+}
+
+async fn start_due(
+    observer: &Arc<Observer>,
+    lanes: &mut HashMap<Lane, Arc<Semaphore>>,
+    running: &mut JoinSet<()>,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
+    for lane in jobs::due_lanes(&observer.store).await? {
+        // Work that this replica's config does not know is kept, for one whose config does.
+        let Some(tenant) = observer.tenant(&lane.tenant) else { continue };
+        let free = lanes.entry(lane.clone()).or_insert_with(|| Semaphore::new(slots(lane.kind)).into());
+        if free.available_permits() == 0 || (lane.kind == Kind::Delivery && !tenant.routes.contains_key(&lane.route)) {
+            continue;
+        }
+        for job in
+            jobs::take(&observer.store, &lane, free.available_permits(), observer.config().observer.lease).await?
+        {
+            let slot = Arc::clone(free).try_acquire_owned();
+            let (observer, tenant, stop) = (Arc::clone(observer), Arc::clone(&tenant), stop.clone());
+            running.spawn(async move {
+                turn(&observer, &tenant, &job, &stop).await;
+                drop(slot);
+            });
+        }
+    }
+    Ok(())
+}
+
+async fn turn(observer: &Observer, tenant: &Tenant, job: &Job, stop: &CancellationToken) {
+    let work = async {
+        match job.lane.kind {
+            Kind::Poll => ci::poll(observer, tenant, job).await,
+            Kind::Analysis => ci::analyse(observer, tenant, job).await,
+            Kind::Watch => watch::seal(observer, tenant, job).await,
+            Kind::Checkpoint => checkpoint::publish(observer, tenant, job).await,
+            Kind::Delivery => delivery::drain(observer, tenant, job, stop).await,
+        }
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = work => outcome.map(|()| true),
+        () = renew_until_lost(observer, job) => Ok(true),
+        // A delivery ends by itself, so that what was accepted is not sent again.
+        () = stop.cancelled(), if job.lane.kind != Kind::Delivery => Ok(false),
+    };
+    let problem;
+    let next = match outcome {
+        Ok(true) | Err(Error::LeaseLost) => return,
+        Ok(false) => Next::Postponed(Duration::ZERO),
+        Err(error) => {
+            tracing::error!(%error, tenant = tenant.name, job = <&str>::from(job.lane.kind), "a job failed");
+            problem = error.to_string();
+            Next::Failed(&problem, jobs::backoff(job.failures))
+        }
+    };
+    // If this fails too, the lease runs out.
+    if let Ok(transaction) = observer.store.begin().await {
+        _ = job.finish(transaction, next).await;
+    }
+}
+
+async fn renew_until_lost(observer: &Observer, job: &Job) {
+    let lease = observer.config().observer.lease;
+    loop {
+        tokio::time::sleep(lease / 3).await;
+        if let Ok(false) = job.renew(&observer.store, lease).await {
+            return;
+        }
+    }
+}
