@@ -48,7 +48,11 @@ pub async fn stdio(
                         by_id.remove(&id);
                         reply
                     }
-                    Err(_cancelled) => continue,
+                    // A task that was cancelled has left `by_id`; one that panicked has not.
+                    Err(error) => match by_id.extract_if(|_, task| task.id() == error.id()).next() {
+                        Some((id, _)) => RpcError::new(RpcError::INTERNAL, "Internal error.").to_json(&id),
+                        None => continue,
+                    },
                 },
                 Some(line) = lines.recv(), if running.len() < BACKLOG => match line.and_then(|line| mcp::parse(&line)) {
                     Ok(Message::Request(mut request)) => {

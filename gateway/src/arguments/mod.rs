@@ -18,6 +18,8 @@ pub use time::{Time, window};
 
 /// The last step, after normalising. Only a type's own `Deserialize` can still object.
 pub(crate) fn typed<T: DeserializeOwned>(arguments: Value) -> Result<T, Failure> {
-    serde_path_to_error::deserialize(arguments)
+    // Tracking the path allocates for every key, so it is done only to explain a failure.
+    T::deserialize(&arguments)
+        .or_else(|_| serde_path_to_error::deserialize(&arguments))
         .map_err(|error| Failure::invalid_arguments(format!("`{}`: {}.", error.path(), error.inner())))
 }

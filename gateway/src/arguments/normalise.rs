@@ -13,6 +13,8 @@ use super::{
 
 /// Gemini CLI adds this to every schema for its own use, and forwards it.
 const CLIENT_KEY: &str = "wait_for_previous";
+/// Above it a float has lost digits, so it cannot stand for an id.
+const LARGEST_EXACT: f64 = (1_u64 << 53) as f64;
 
 /// A path that grows as the error travels outwards, so that good input builds none.
 struct Problem {
@@ -77,6 +79,11 @@ impl Shape {
     fn retype(&self, value: Value) -> Value {
         match (self, value) {
             (Self::Text { .. } | Self::Instant | Self::Choice(_), value) => match value {
+                // `f64` prints 500.0 as 500, which is what a client that has only floats meant.
+                Value::Number(number) if number.is_f64() => match number.as_f64() {
+                    Some(float) if float.abs() < LARGEST_EXACT => float.to_string().into(),
+                    _ => number.into(),
+                },
                 Value::Number(_) | Value::Bool(_) => value.to_string().into(),
                 other => other,
             },

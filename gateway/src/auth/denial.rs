@@ -1,14 +1,20 @@
 //! Why a request is refused, and how an OAuth resource server says so (RFC 6750, RFC 9728).
 
+use std::sync::LazyLock;
+
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use exhibit_config::{Config, Issuer, Scope};
+use exhibit_runtime::metrics::{Counters, register};
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+
+static REFUSALS: LazyLock<Counters<1>> =
+    LazyLock::new(|| register("auth_refusals", "Requests refused for their token", Counters::default()));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Denial {
@@ -73,6 +79,7 @@ impl ProtectedResource {
                 (StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable", "The issuer's keys cannot be fetched.")
             }
         };
+        REFUSALS.get_or_create(&[("error", error)]).inc();
         tracing::info!(target: "audit", status = status.as_u16(), code = error, description, "refused");
         let body = json!({"error": error, "error_description": description, "scope": scopes});
         let mut response = (status, Json(body)).into_response();

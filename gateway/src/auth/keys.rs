@@ -1,10 +1,11 @@
 //! Where an issuer's keys come from, and how they are kept fresh.
 
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant};
 
 use exhibit_config::{Connection, Issuer, is_private_channel};
+use exhibit_runtime::metrics::{Counter, register};
 use exhibit_runtime::{FileError, Outbound, Reloaded, read_public};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -16,6 +17,9 @@ const REFRESH_EVERY: Duration = Duration::from_mins(5);
 /// Tokens with made-up key ids cause at most one fetch in this time.
 const COOL_DOWN: Duration = Duration::from_secs(5);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+
+static FETCH_FAILURES: LazyLock<Counter> =
+    LazyLock::new(|| register("issuer_key_fetch_failures", "Failed fetches of an issuer's keys", Counter::default()));
 
 pub enum Keys {
     File(Reloaded<Arc<KeySet>>),
@@ -71,7 +75,10 @@ impl Remote {
         match (fetch(&self.issuer).await, &mut *self.last_good.lock()) {
             (Ok(keys), current) if keys != **current => *current = Arc::new(keys),
             (Ok(_), _) => {}
-            (Err(error), _) => tracing::warn!(issuer = self.issuer.issuer, error, "cannot fetch the issuer's keys"),
+            (Err(error), _) => {
+                FETCH_FAILURES.inc();
+                tracing::warn!(issuer = self.issuer.issuer, error, "cannot fetch the issuer's keys");
+            }
         }
     }
 }
@@ -85,6 +92,7 @@ pub fn key_file(path: &Path) -> Reloaded<Arc<KeySet>> {
 }
 
 async fn keep_fresh(remote: Weak<Remote>) {
+    LazyLock::force(&FETCH_FAILURES);
     while let Some(remote) = remote.upgrade() {
         let fetching = remote.fetching.lock().await;
         remote.refresh().await;

@@ -38,16 +38,9 @@ impl Reply {
         self.raw(comma).raw("\"").raw(key).raw("\":")
     }
 
-    /// Compact JSON as a JSON string. It holds no control character, so only these two need a backslash.
+    /// A worker's JSON as a JSON string.
     fn quoted(&mut self, json: &[u8]) -> &mut Self {
-        self.bytes.push(b'"');
-        let mut copied = 0;
-        for special in memchr::memchr2_iter(b'"', b'\\', json) {
-            self.bytes.extend_from_slice(&json[copied..special]);
-            self.bytes.push(b'\\');
-            copied = special;
-        }
-        self.raw(&json[copied..]).raw("\"")
+        self.json(&str::from_utf8(json).unwrap_or_default())
     }
 
     /// Adds the members of an object.

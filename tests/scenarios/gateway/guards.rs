@@ -55,11 +55,13 @@ async fn routes_lie_under_the_path_of_the_public_url() {
 }
 
 #[tokio::test]
-async fn a_body_past_its_limits_is_refused_at_once() {
+async fn a_request_past_its_limits_is_refused_at_once() {
     let stack = shop(json!({})).await;
     let client = stack.client("shop");
     let reply = send(client.request("ping", json!({})).body("[".repeat(200_000))).await;
     assert!(reply.status == 400 && reply.text.contains("128 levels"), "{reply:?}");
+
+    assert_eq!(send(client.request("ping", json!({})).header("cookie", "x".repeat(64 << 10))).await.status, 431);
 
     let chunk = format!("40001\r\n{}\r\n", " ".repeat(0x40001));
     for (framing, body) in [("content-length: 1000000000", ""), ("transfer-encoding: chunked", &chunk)] {

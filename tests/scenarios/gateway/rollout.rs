@@ -94,5 +94,9 @@ async fn a_rolling_restart_and_a_killed_worker_fail_no_call() {
 
     workers[0].stop(Signal::KILL).await;
     let _new = rollout.worker(3).await;
+    let started = std::time::Instant::now();
     rollout.wait_for_share(3).await;
+    println!("the new worker had its share after {:?}", started.elapsed());
+    let metrics = async || gateways[0].metrics().await;
+    eventually("the gauge", async || metrics().await.contains("exhibit_workers_connected 3").then_some(())).await;
 }

@@ -42,7 +42,7 @@ impl Workers {
 
     /// Keeps a connection to every address of each `host:port`, until the last clone is dropped.
     pub fn connect(names: &[String], tls: ClientTls) -> Self {
-        let (pool, stop) = (Arc::new(Pool::default()), CancellationToken::new());
+        let (pool, stop) = (Arc::new(Pool::new()), CancellationToken::new());
         for name in names {
             let follow = discovery::follow(name.clone(), tls.clone(), pool.clone());
             tokio::spawn(stop.clone().run_until_cancelled_owned(follow));

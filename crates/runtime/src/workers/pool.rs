@@ -1,7 +1,7 @@
 //! Chooses a worker for each call, and another if that one is lost.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use exhibit_proto::{Answer, Code, ExecuteRequest, Failure};
@@ -10,12 +10,17 @@ use tonic::Status;
 
 use super::Effect;
 use super::link::{self, Link};
+use crate::metrics::{Counter, Gauge, register};
 
 /// How long a call waits when no worker at all is connected, as at the start or while the only one restarts.
 const WAIT_FOR_WORKER: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
+static CONNECTED: LazyLock<Gauge> =
+    LazyLock::new(|| register("workers_connected", "Workers that this replica can call", Gauge::default()));
+static LOST_CALLS: LazyLock<Counter> =
+    LazyLock::new(|| register("worker_calls_lost", "Calls that a worker took and did not answer", Counter::default()));
+
 pub struct Pool {
     links: watch::Sender<Vec<Arc<Link>>>,
     turn: AtomicUsize,
@@ -26,12 +31,21 @@ pub struct Membership<'a>(&'a Pool, Arc<Link>);
 
 impl Drop for Membership<'_> {
     fn drop(&mut self) {
+        CONNECTED.dec();
         self.0.links.send_modify(|links| links.retain(|link| !Arc::ptr_eq(link, &self.1)));
     }
 }
 
 impl Pool {
+    pub fn new() -> Self {
+        // An alert needs the zeros.
+        LazyLock::force(&CONNECTED);
+        LazyLock::force(&LOST_CALLS);
+        Self { links: watch::Sender::default(), turn: AtomicUsize::new(0) }
+    }
+
     pub fn join(&self, link: Link) -> Membership<'_> {
+        CONNECTED.inc();
         let link = Arc::new(link);
         self.links.send_modify(|links| links.push(link.clone()));
         Membership(self, link)
@@ -65,7 +79,8 @@ impl Pool {
         let mut last = None;
         let mut tried = Vec::new();
         while let Some(link) = self.next(&tried).await {
-            let failure = match link.execute(request.clone()).await {
+            // Boxed, or every future above this one would carry and copy tonic's, which is several KB.
+            let failure = match Box::pin(link.execute(request.clone())).await {
                 Ok(response) => match response.into_result() {
                     Err(failure) if failure.code() == Code::Overloaded => Some(failure),
                     outcome => return outcome,
@@ -73,6 +88,7 @@ impl Pool {
                 Err(status) if link::was_never_sent(&status) => None,
                 Err(status) => {
                     link.avoid();
+                    LOST_CALLS.inc();
                     tracing::warn!(worker = %link.address, code = ?status.code(), status = status.message(), "a call failed");
                     Some(failure(&status, effect))
                 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const SPARKLINE_WIDTH: usize = 60;
-/// A column up to this wide, such as a time or a trace id, is never wrapped.
+/// A column up to this wide, such as a time or a trace id, is not wrapped while there is room.
 const NARROW: u16 = 32;
 
 pub fn tools(list: &Value) -> String {
@@ -98,8 +98,10 @@ fn table(rows: &[Value]) -> String {
 
     let widths = table.column_max_content_widths();
     let least: u16 = widths.iter().map(|width| NARROW.min(*width) + 3).sum();
-    if table.width().is_some_and(|available| least < available) {
-        for (column, _) in table.column_iter_mut().zip(widths).filter(|(_, width)| *width <= NARROW) {
+    let is_roomy = table.width().is_some_and(|available| least < available);
+    for ((column, name), width) in table.column_iter_mut().zip(columns.keys()).zip(widths) {
+        // An id is there to be copied into the next call.
+        if width <= NARROW && (is_roomy || name.ends_with("_id")) {
             column.set_constraint(ColumnConstraint::ContentWidth);
         }
     }
