@@ -2,7 +2,7 @@
 
 import sys
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from provena import ContextTrail, ProvenanceMetadata
 
@@ -10,7 +10,7 @@ from provena import ContextTrail, ProvenanceMetadata
 def fill(path: str, records: int) -> None:
     """Prints appends a second, with Provena's quickest settings."""
     trail = ContextTrail(storage_path=path, buffered=True, buffer_size=500, temporal_detection=False)
-    provenance = ProvenanceMetadata(source_url="https://wiki.example.com/pages/1", created_at=datetime.now(timezone.utc))
+    provenance = ProvenanceMetadata(source_url="https://wiki.example.com/pages/1", created_at=datetime.now(UTC))
     started = time.perf_counter()
     for number in range(records):
         trail.log(f"{number:1024}", "retriever", "handbook", provenance=provenance, metadata={"run_id": "run-1"})
