@@ -91,4 +91,15 @@ async fn the_gateway_serves_https_with_its_own_certificate() {
     let http = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
     wait_until_served(&Client { http, url: format!("https://{}", gateway.address("gateway")), ..stack.client("shop") })
         .await;
+
+    // The same server as an outside service: it is trusted only through `ca_file`.
+    let url = format!("https://{}", gateway.address("gateway"));
+    let routes = json!({
+        "trusting": {"url": url, "secret_file": "shop.token", "ca_file": "tls/ca.crt"},
+        "wary": {"url": url, "secret_file": "shop.token"},
+    });
+    Stack::write_config(&stack.folder, "routes.json", json!({"tenants": {"shop": {"routes": routes}}}));
+    let report = finish(stack.command(&["doctor", "--config", "routes.json"]), "").await.stdout;
+    assert!(report.contains("ok      tenants.shop.routes.trusting: answers"), "{report}");
+    assert!(report.contains("error   tenants.shop.routes.wary: The certificate"), "{report}");
 }
