@@ -20,7 +20,7 @@ use tracing::Instrument;
 use super::activity::Activity;
 use super::{CONNECTION_WINDOW, Peer, STREAM_WINDOW, Shared};
 use crate::metrics::{OPEN_CONNECTIONS, TLS_HANDSHAKE_FAILURES};
-use crate::{lifecycle, tls, trace};
+use crate::{ServerTls, lifecycle, tls, trace};
 
 const MAX_HEADER_BYTES: u32 = 64 << 10;
 /// Time for bytes that are already on their way.
@@ -32,13 +32,18 @@ pub(super) async fn serve(stream: TcpStream, address: SocketAddr, shared: Arc<Sh
     _ = stream.set_nodelay(true);
     let activity = Activity::new();
     // A connection that says nothing costs no buffers.
+    let mut first_byte = [0];
     let has_spoken = tokio::select! {
         biased;
-        ready = stream.readable() => ready.is_ok(),
+        peeked = stream.peek(&mut first_byte) => matches!(peeked, Ok(1)),
         () = closing(&activity, &shared) => false,
     };
     if has_spoken {
-        Box::pin(negotiate(stream, address, &activity, &shared)).await;
+        // Boxed one by one, so that a connection holds only the state of its own kind.
+        match &shared.tls {
+            Some(settings) => Box::pin(negotiate(stream, address, settings, &activity, &shared)).await,
+            None => Box::pin(exchange(stream, Peer::Remote { address, names: Arc::new([]) }, &activity, &shared)).await,
+        }
     }
     open.dec();
 }
@@ -64,10 +69,13 @@ async fn closing(activity: &Activity, shared: &Shared) {
     }
 }
 
-async fn negotiate(stream: TcpStream, address: SocketAddr, activity: &Activity, shared: &Arc<Shared>) {
-    let Some(settings) = &shared.tls else {
-        return exchange(stream, Peer::Remote { address, names: Arc::new([]) }, activity, shared).await;
-    };
+async fn negotiate(
+    stream: TcpStream,
+    address: SocketAddr,
+    settings: &ServerTls,
+    activity: &Activity,
+    shared: &Arc<Shared>,
+) {
     let Ok(settings) = settings.0.get() else { return };
     let handshake = tokio::select! {
         handshake = TlsAcceptor::from(settings).accept(stream) => handshake,
@@ -77,7 +85,7 @@ async fn negotiate(stream: TcpStream, address: SocketAddr, activity: &Activity, 
         Ok(stream) => {
             let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
             let names = leaf.map(tls::names).unwrap_or_default().into();
-            exchange(stream, Peer::Remote { address, names }, activity, shared).await;
+            Box::pin(exchange(Box::new(stream), Peer::Remote { address, names }, activity, shared)).await;
         }
         Err(error) => {
             TLS_HANDSHAKE_FAILURES.get_or_create(&[("listener", shared.name)]).inc();
