@@ -19,15 +19,15 @@ const ROUND: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_hours(6);
 
 pub async fn run(observer: &Observer, mut configs: ConfigWatch) {
-    let (mut registered, mut pruned_at) = (false, Instant::now());
+    let (mut registered, mut prune_at) = (false, Instant::now());
     loop {
         let config = configs.borrow_and_update().clone();
         if config.tenants.values().any(|tenant| tenant::has_work(tenant)) {
             // The scheduler logs an outage of the database; here it is enough to try again.
             registered = registered || register(observer, &config).await.is_ok();
             health::check(&observer.store, &config).await.publish();
-            if pruned_at.elapsed() > PRUNE_EVERY && prune(observer).await.is_ok() {
-                pruned_at = Instant::now();
+            if Instant::now() >= prune_at && prune(observer).await.is_ok() {
+                prune_at = Instant::now() + PRUNE_EVERY;
             }
         }
         if let Ok(Ok(())) = tokio::time::timeout(ROUND, configs.changed()).await {
@@ -56,5 +56,11 @@ async fn register(observer: &Observer, config: &Config) -> Result<(), Error> {
 }
 
 async fn prune(observer: &Observer) -> Result<u64, Error> {
-    Ok(observer.store.execute("DELETE FROM ci_runs WHERE seen_at < {now} - $1", args![millis(RUNS_KEPT)]).await?)
+    Ok(observer
+        .store
+        .execute(
+            "DELETE FROM ci_runs WHERE created_at < {now} - $1 AND (seen_at < {now} - $1 OR outcome = 'running')",
+            args![millis(RUNS_KEPT)],
+        )
+        .await?)
 }

@@ -38,6 +38,7 @@ pub struct Job {
     state: String,
     pub failures: i64,
     pub failing_since: Option<i64>,
+    pub created_at: i64,
     /// The database's time when the job was taken.
     pub now: i64,
 }
@@ -92,7 +93,7 @@ pub async fn take(store: &Store, lane: &Lane, most: usize, lease: Duration) -> R
     let sql = format!(
         "UPDATE observer_jobs SET due_at = {{now}} + $5, fence = fence + 1 WHERE {due} AND name IN \
          (SELECT name FROM observer_jobs WHERE {due} ORDER BY due_at, name LIMIT $4 {{for_update}}) \
-         RETURNING name, fence, state, failures, failing_since, {{now}}"
+         RETURNING name, fence, state, failures, failing_since, created_at, {{now}}"
     );
     let (kind, mut transaction) = (<&str>::from(lane.kind), store.begin().await?);
     let rows = transaction
@@ -100,8 +101,8 @@ pub async fn take(store: &Store, lane: &Lane, most: usize, lease: Duration) -> R
         .await?;
     transaction.commit().await?;
     let job = |row: exhibit_store::Row| {
-        let (name, fence, state, failures, failing_since, now) = row.tuple()?;
-        Ok(Job { lane: lane.clone(), name, fence, state, failures, failing_since, now })
+        let (name, fence, state, failures, failing_since, created_at, now) = row.tuple()?;
+        Ok(Job { lane: lane.clone(), name, fence, state, failures, failing_since, created_at, now })
     };
     rows.into_iter().map(job).collect()
 }

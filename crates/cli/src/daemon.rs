@@ -7,12 +7,14 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::Router;
 use exhibit_config::{Config, InternalTls};
+use exhibit_observer::Observer;
 use exhibit_proto::MAX_MESSAGE_BYTES;
 use exhibit_proto::worker_server::WorkerServer;
 use exhibit_runtime::lifecycle::{self, Shutdown};
 use exhibit_runtime::trace::Exporter;
 use exhibit_runtime::workers::Workers;
 use exhibit_runtime::{CancellationToken, ClientTls, ConfigWatch, Listener, ServerTls, admin, logs};
+use exhibit_store::Store;
 use exhibit_worker::Worker;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
@@ -32,11 +34,13 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// Starts logs, signal handling and the admin listener that `admin_listen` picks from the config.
+    /// Starts logs, signal handling and the admin listener that `admin_listen` picks from the config. That
+    /// serves `admin_routes` beside the probes and metrics.
     pub fn start(
         service: &'static str,
         config: ConfigWatch,
         admin_listen: fn(&Config) -> Option<SocketAddr>,
+        admin_routes: Router,
     ) -> anyhow::Result<Self> {
         let exporter = logs::init(service, "info").map_err(anyhow::Error::msg)?;
         let settings = config.borrow().clone();
@@ -46,7 +50,7 @@ impl Daemon {
         let health = admin::grpc_health(&shutdown);
         if let Some(address) = admin_address {
             // Never stopped, so that probes and a last scrape are answered during the drain.
-            let router = admin::router().merge(health.clone().into_axum_router().reset_fallback());
+            let router = admin::router().merge(admin_routes).merge(health.clone().into_axum_router().reset_fallback());
             tokio::spawn(bind("admin", "admin_listen", address, None)?.serve(router, CancellationToken::new()));
         }
         Ok(Self { config, shutdown, tasks: JoinSet::new(), health, worker: None, exporter })
@@ -93,13 +97,22 @@ impl Daemon {
         Ok(())
     }
 
-    /// Connects to workers in other processes. It waits briefly for the first, and starts without one if it must.
-    pub async fn remote_workers(&self) -> anyhow::Result<Workers> {
+    /// Starts the observer, and its listener if it has one.
+    pub fn observer(&mut self, store: Store, workers: Workers) -> anyhow::Result<Arc<Observer>> {
+        let (settings, observer) = (self.settings(), Observer::new(self.config.clone(), store, workers));
+        if let Some(address) = settings.observer.listen {
+            let tls = ServerTls::public(settings.observer.tls.as_ref()).context("observer.tls")?;
+            self.serve(bind("observer", "observer.listen", address, tls)?, observer.router());
+        }
+        self.tasks.spawn(Arc::clone(&observer).run(self.shutdown.draining.clone()));
+        Ok(observer)
+    }
+
+    /// Starts connecting to workers in other processes.
+    pub fn connect_to_workers(&self) -> anyhow::Result<Workers> {
         let settings = self.settings();
         let tls = ClientTls::mutual(internal_tls(&settings)?).context("internal_tls")?;
-        let workers = Workers::connect(&settings.worker_addresses(), tls);
-        wait_for_a_worker(&workers).await;
-        Ok(workers)
+        Ok(Workers::connect(&settings.worker_addresses(), tls))
     }
 
     /// Reports ready, and returns when a signal has come and everything has drained.

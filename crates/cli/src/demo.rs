@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use exhibit_embedded::demo::Demo;
+use exhibit_observer::{Change, Observer};
 use exhibit_worker::Worker;
 
 /// One run's folder under `demo/`, removed when dropped. It is locked, since several demos may run at once.
@@ -47,11 +48,22 @@ impl Drop for DemoFolder {
     }
 }
 
-/// Stores the shop's last hour, and keeps the shop running.
-pub async fn start(worker: &Worker) -> anyhow::Result<()> {
+/// Stores the shop's last hour, reports its deploy, and keeps the shop running.
+pub async fn start(worker: &Worker, observer: &Observer) -> anyhow::Result<()> {
     let store = worker.embedded_store(crate::local::TENANT).context("the demo needs the embedded store")?;
     let mut demo = Demo::starting_at(exhibit_proto::now_nanos());
     demo.catch_up(&store).await.context("cannot store the demo")?;
+    let deploy = Change {
+        id: "demo-deploy".into(),
+        time: jiff::Timestamp::from_nanosecond(demo.deploy.time.into())?,
+        kind: "deploy".into(),
+        service: demo.deploy.service.into(),
+        environment: None,
+        version: Some(demo.deploy.version.into()),
+        source: "demo",
+        url: None,
+    };
+    observer.report(crate::local::TENANT, &deploy).await.context("cannot record the demo's deploy")?;
     tokio::spawn(demo.keep_running(store));
     Ok(())
 }

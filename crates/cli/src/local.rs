@@ -119,6 +119,8 @@ impl Flags {
         }
         json!({
             "embedded": {"ingest_key_file": folder.join("ingest-key")},
+            // The demo reports its deploy itself. Nothing listens for changes, so the file is never read.
+            "changes": self.demo.then(|| json!({"secret_file": folder.join("changes-secret")})),
             "metrics": source(metrics, &self.prometheus, self.service_label.as_ref()),
             "logs": source("loki", &self.loki, self.service_label.as_ref()),
             "traces": source("tempo", &self.tempo, None),

@@ -27,7 +27,6 @@ pub struct History<'a> {
     /// Runs that finished earlier were over before the observer first started, and only set the state.
     silent_before: i64,
     stale_before: i64,
-    /// Runs that finished earlier are not looked at. Their records may be gone, so they could be sent twice.
     horizon: i64,
 }
 
@@ -50,7 +49,7 @@ impl<'a> History<'a> {
             repository,
             silent_before: first_start - millis(settings.stale_after),
             stale_before: now - millis(settings.stale_after),
-            horizon: (first_start - millis(settings.initial_lookback)).max(now - millis(RUNS_KEPT / 2)),
+            horizon: horizon(settings, first_start, now),
         })
     }
 
@@ -181,6 +180,11 @@ impl<'a> History<'a> {
         }
         Ok(())
     }
+}
+
+/// Runs that finished earlier are not looked at. Their records may be gone, so they could be sent twice.
+pub fn horizon(settings: &exhibit_config::Observer, first_start: i64, now: i64) -> i64 {
+    (first_start - millis(settings.initial_lookback)).max(now - millis(RUNS_KEPT / 2))
 }
 
 pub fn is_watched(settings: &exhibit_config::Repository, run: &Run) -> bool {

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use exhibit_ci::{Requests, Run};
+use exhibit_config::ProviderKind;
 use exhibit_store::args;
 
 use super::{
-    history::{History, is_watched},
+    history::{History, horizon, is_watched},
     listing::{Cursor, Listing},
 };
 use crate::{
@@ -35,7 +36,9 @@ pub async fn poll(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(),
         (before.clone(), Listing { client, settings, requests, now: job.now, runs: Vec::new(), problem: None });
     let mut error = listing.read(&mut cursor).await.err();
     let Listing { mut runs, problem, .. } = listing;
-    runs.retain(|run| is_watched(&tenant.config.repositories[repository], run));
+    let horizon = horizon(settings, job.created_at, job.now);
+    let is_recent = |run: &Run| run.finished_at().is_none_or(|time| time.as_millisecond() >= horizon);
+    runs.retain(|run| is_recent(run) && is_watched(&tenant.config.repositories[repository], run));
 
     let known = known(observer, name, repository, &runs).await?;
     let listed: HashSet<Attempt> = runs.iter().map(|run| (run.id.clone(), run.attempt)).collect();
@@ -45,7 +48,10 @@ pub async fn poll(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(),
     let unseen: Vec<_> = earlier.filter(|attempt| !known.contains_key(attempt)).collect();
     let mut wanted: Vec<_> = unseen.iter().map(|attempt| (attempt.clone(), None)).collect();
     wanted.extend(
-        unfinished(observer, name, repository).await?.into_iter().filter(|(attempt, _)| !listed.contains(attempt)),
+        unfinished(observer, name, repository, client.kind() == ProviderKind::Github)
+            .await?
+            .into_iter()
+            .filter(|(attempt, _)| !listed.contains(attempt)),
     );
 
     let (mut gone, mut etags) = (Vec::new(), Vec::new());
@@ -117,14 +123,18 @@ async fn known(
     rows.iter().map(|row| Ok(((row.get(0)?, row.get::<i64>(1)? as u32), row.get(2)?))).collect()
 }
 
+/// Without an ETag each look costs quota, and a pipeline may wait for a person for weeks. So after its first hour, such a
+/// run is looked at less often the older it is.
 async fn unfinished(
     observer: &Observer,
     tenant: &str,
     repository: &str,
+    has_etags: bool,
 ) -> Result<Vec<(Attempt, Option<String>)>, Error> {
     let sql = format!(
-        "SELECT run_id, attempt, etag FROM ci_runs WHERE {REPOSITORY} AND outcome = 'running' ORDER BY RANDOM() LIMIT $3"
+        "SELECT run_id, attempt, etag FROM ci_runs WHERE {REPOSITORY} AND outcome = 'running' \
+         AND ($4 OR {{now}} - seen_at >= ({{now}} - created_at - 3600000) / 20) ORDER BY RANDOM() LIMIT $3"
     );
-    let rows = observer.store.all(&sql, args![tenant, repository, MAX_FOLLOWED]).await?;
+    let rows = observer.store.all(&sql, args![tenant, repository, MAX_FOLLOWED, has_etags]).await?;
     rows.iter().map(|row| Ok(((row.get(0)?, row.get::<i64>(1)? as u32), row.get(2)?))).collect()
 }

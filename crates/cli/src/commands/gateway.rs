@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
-use crate::daemon::Daemon;
+use axum::Router;
+
+use crate::daemon::{Daemon, wait_for_a_worker};
 use crate::settings;
 
 /// Run only the gateway, which speaks MCP and verifies callers
@@ -14,8 +16,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let config = settings::watch(&self.config)?;
-        let mut daemon = Daemon::start("exhibit-gateway", config, |config| config.gateway.admin_listen)?;
-        daemon.gateway(daemon.remote_workers().await?)?;
+        let mut daemon = Daemon::start("exhibit-gateway", config, |config| config.gateway.admin_listen, Router::new())?;
+        let workers = daemon.connect_to_workers()?;
+        // It starts without a worker if it must.
+        wait_for_a_worker(&workers).await;
+        daemon.gateway(workers)?;
         daemon.run().await
     }
 }

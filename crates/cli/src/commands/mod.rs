@@ -4,11 +4,13 @@
 mod approve;
 mod call;
 mod completions;
+mod deliveries;
 mod doctor;
 mod excerpt;
 mod gateway;
 mod ingest;
 mod keygen;
+mod observer;
 mod serve;
 mod stdio;
 mod trail;
@@ -39,11 +41,13 @@ commands! {
     Call => call,
     Gateway => gateway,
     Worker => worker,
+    Observer => observer,
     Ingest => ingest,
     Excerpt => excerpt,
     Doctor => doctor,
     Approve => approve,
     Trail => trail,
+    Deliveries => deliveries,
     Keygen => keygen,
     Completions => completions,
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use exhibit_config::Config;
+use exhibit_observer::Observer;
 use exhibit_proto::{ExecuteRequest, ExecuteResponse, worker_server};
 use exhibit_runtime::workers::Workers;
 use exhibit_runtime::{ConfigWatch, lifecycle, logs};
@@ -46,10 +47,12 @@ async fn serve(config: ConfigWatch, tenant: Option<String>, is_demo: bool) -> an
     let (set_loaded, loaded) = watch::channel(!is_demo);
     let workers = Workers::in_process(Arc::new(OnceLoaded { service: worker.service(), loaded }));
     let load_demo = tokio::spawn({
-        let worker = worker.clone();
+        let (worker, config, stop) = (worker.clone(), config.clone(), stop.clone());
         async move {
             if is_demo {
-                demo::start(&worker).await?;
+                let observer = Observer::new(config, worker.database.clone(), Workers::in_process(worker.service()));
+                tokio::spawn(Arc::clone(&observer).run(stop));
+                demo::start(&worker, &observer).await?;
             }
             anyhow::Ok(set_loaded.send_replace(true))
         }

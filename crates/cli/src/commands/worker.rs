@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use axum::Router;
+
 use crate::daemon::Daemon;
 use crate::settings;
 
@@ -14,7 +16,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let config = settings::watch(&self.config)?;
-        let mut daemon = Daemon::start("exhibit-worker", config, |config| config.worker.admin_listen)?;
+        let mut daemon = Daemon::start("exhibit-worker", config, |config| config.worker.admin_listen, Router::new())?;
         daemon.separate_worker().await?;
         daemon.run().await
     }
