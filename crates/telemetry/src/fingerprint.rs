@@ -98,6 +98,7 @@ mod tests {
                 "can't open data/b.db: I/O error",
                 r"can't open C:\data\b: I/O error",
                 "can't open https://example.com/a?b=c: I/O error",
+                "can't open db://u:[REDACTED:password]@h/d: I/O error",
             ],
         );
         check("missing ids [<*>]", &["missing ids [1]", "missing ids [1, 22, 333]"]);

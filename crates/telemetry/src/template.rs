@@ -63,14 +63,19 @@ fn enclosed(text: &str) -> Option<usize> {
 
 /// The length of the word, path or URL at the start of `text`.
 fn word(text: &str) -> usize {
-    let span = |from: usize, within: fn(u8) -> bool| from + text.bytes().skip(from).take_while(|&b| within(b)).count();
     let in_word = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'/' | b'\\' | b'~');
-    let mut length = span(0, in_word);
+    let mut length = text.bytes().take_while(|&byte| in_word(byte)).count();
     let after = &text[length..];
     let is_url =
         after.starts_with("://") || after.starts_with(":\\") || (text.starts_with('/') && after.starts_with('?'));
     if length > 0 && is_url {
-        length = span(length, |byte| !byte.is_ascii_whitespace() && !b"\"'`)]>,".contains(&byte));
+        // A bracket that the URL opened, for a mask or an IPv6 host, does not end it.
+        let mut open_brackets = 0;
+        let in_url = |&byte: &u8| {
+            open_brackets += i32::from(byte == b'[') - i32::from(byte == b']');
+            open_brackets >= 0 && !byte.is_ascii_whitespace() && !b"\"'`)>,".contains(&byte)
+        };
+        length += after.bytes().take_while(in_url).count();
     }
     // A closing full stop belongs to the sentence, unless the word is nothing else.
     match text[..length].trim_end_matches(['.', ':']).len() {
