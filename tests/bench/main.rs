@@ -2,6 +2,7 @@
 
 mod ci;
 mod embedded;
+mod every_tool;
 mod excerpt;
 mod fairness;
 mod memory;
@@ -19,6 +20,7 @@ type Benchmark = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 #[rustfmt::skip]
 const BENCHMARKS: &[Benchmark] = &[
     ("ci", || Box::pin(ci::run())),
+    ("every-tool", || Box::pin(every_tool::run())),
     ("excerpt", || Box::pin(excerpt::run())),
     ("ingest", || Box::pin(embedded::ingest::run())),
     ("million", || Box::pin(embedded::million::run())),

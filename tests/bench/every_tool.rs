@@ -1,0 +1,141 @@
+//! Every tool through every interface, on the demo's data and on fakes of the other sources.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use axum::{Form, Json, Router, routing::any};
+use exhibit_tests::bench::{Timings, report};
+use exhibit_tests::ci::{Commit, FakeCi, File, Job, Provider, Run, SHOP, State, TOKEN, sha};
+use exhibit_tests::issuer::FakeIssuer;
+use exhibit_tests::{Client, FakeServer, Folder, Stack, eventually, finish};
+use serde_json::{Value, json};
+
+const CALLS: usize = 30;
+const COMMANDS: usize = 5;
+/// An approval works once, so there is nothing to repeat.
+const NOT_TIMED: &str = "rerun_failed_jobs";
+
+/// Alertmanager, Grafana and Prometheus, each with one fixed answer.
+fn operations() -> Router {
+    let alert =
+        |n| json!({"labels": {"alertname": format!("Slow{n}"), "service": "checkout"}, "status": {"state": "active"}});
+    let up = async |Form(query): Form<HashMap<String, String>>| {
+        let end = &query["end"];
+        let time =
+            end.parse().unwrap_or_else(|_| end.parse::<jiff::Timestamp>().unwrap().as_millisecond() as f64 / 1e3);
+        let series = json!({"metric": {"job": "checkout"}, "values": [[time, "1"]]});
+        Json(json!({"status": "success", "data": {"resultType": "matrix", "result": [series]}}))
+    };
+    let png = [&b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR"[..], &1600_u32.to_be_bytes(), &[0; 100_000]].concat();
+    Router::new()
+        .route("/api/v2/alerts", any(async move || Json((0..20).map(alert).collect::<Value>())))
+        .route("/api/v1/query_range", any(up))
+        .route("/render/d/shop/exhibit", any(async move || png))
+}
+
+/// A value for each argument that a tool may require.
+async fn known_values(client: &Client) -> Value {
+    let mut values = json!({"start": "now-14m", "end": "now-1m", "service": "checkout"});
+    let found = client.call("search_traces", values.clone()).await;
+    let change = client.call("list_changes", json!({"start": "now-1h", "end": "now"})).await;
+    let more = json!({
+        "trace_id": found["data"]["traces"][0]["trace_id"], "receipt_id": found["evidence"]["receipt"]["id"],
+        "watch_run_id": change["data"]["changes"][0]["watch_run_id"],
+        "baseline_start": "now-45m", "baseline_end": "now-16m", "metric": "process.memory.usage", "operation": "max",
+        "services": ["checkout"], "dashboard": "shop", "repository": SHOP, "run_id": "2", "commit": sha(2),
+    });
+    values.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    values
+}
+
+fn arguments(tool: &Value, known: &Value) -> Value {
+    let also: &[&str] = match tool["name"].as_str().unwrap() {
+        "get_watch_result" => return json!({"run_id": known["watch_run_id"]}),
+        "query_metrics" => &["metric", "operation"],
+        "get_incident_context" => &["service"],
+        "get_scm_change" => &["commit"],
+        _ => &[],
+    };
+    let required = tool["inputSchema"]["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    required.chain(also.iter().copied()).map(|name| (name, known.get(name).expect(name).clone())).collect()
+}
+
+async fn time(stack: &Stack, issuer: &FakeIssuer, tenant: &str, tools: &[Value], known: &Value) {
+    let client = stack.client(tenant);
+    let with_jwt = client.with_token(&issuer.token(&client.url, json!({"org": tenant})));
+    let mut stdio = stack.command(&["stdio", "--config", "exhibit.json", "--tenant", tenant]);
+    let mut stdio = stdio.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut replies = BufReader::new(stdio.stdout.take().unwrap()).lines();
+    let (url, token_file) = (format!("{}/api/mcp", client.url), format!("{tenant}.token"));
+
+    for tool in tools {
+        let (name, arguments) = (tool["name"].as_str().unwrap(), arguments(tool, known));
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
+        let over_stdio = async || {
+            writeln!(stdio.stdin.as_ref().unwrap(), "{request}").unwrap();
+            let reply = tokio::task::block_in_place(|| replies.next().unwrap().unwrap());
+            assert!(reply.contains("structuredContent"), "{reply}");
+        };
+        let command = ["call", name, &arguments.to_string(), "--json", "--url", &url, "--token-file", &token_file];
+        let timings = [
+            Timings::of(CALLS, async || client.call(name, arguments.clone()).await).await,
+            Timings::of(CALLS, async || with_jwt.call(name, arguments.clone()).await).await,
+            Timings::of(CALLS, over_stdio).await,
+            Timings::of(COMMANDS, async || finish(stack.command(&command), "").await.ok()).await,
+        ];
+        report(name, timings.map(|timings| format!("{:7.1}", timings.quantile(0.5).as_secs_f64() * 1e3)).join(" "));
+    }
+    assert!(stdio.wait().unwrap().success());
+}
+
+pub async fn run() {
+    // The demo only fills its data folder, which the server under test then shares.
+    let demo = Stack::local(&["--demo"]).await;
+    let data_dir = std::fs::read_dir(demo.folder.join("data/demo")).unwrap().next().unwrap().unwrap().path();
+    let known = known_values(&demo.client("local")).await;
+    let watch = json!({"run_id": known["watch_run_id"]});
+    eventually("the watch", async || {
+        demo.client("local").call("get_watch_result", watch.clone()).await["data"].as_object().map(|_| ())
+    })
+    .await;
+
+    let (ci, others, folder) =
+        (FakeCi::start(Provider::GitHub).await, FakeServer::start(operations()).await, Folder::new());
+    for (number, state, log) in [(1, State::Passed, "ok\n"), (2, State::Failed, "--- FAIL: TestTotal (0.00s)\n")] {
+        ci.commit(SHOP, "main", Commit::new(number, "Change", [File::text("cart.go", "@@ -1 +1 @@\n-a\n+b")]));
+        ci.put(
+            SHOP,
+            Run::new(number, state).minutes_ago(12 - number as i64).job(Job::new(
+                "test",
+                state,
+                "building\n".repeat(2000) + log,
+            )),
+        );
+    }
+    folder.write("github.token", TOKEN);
+    let issuer = FakeIssuer::start(jsonwebtoken::Algorithm::RS256).await;
+    let mut trusted = issuer.config("local");
+    trusted["tenants"] = json!({"local": "local", "health": "health"});
+    let config = json!({"data_dir": data_dir, "gateway": {"issuers": [trusted]}, "tenants": {
+        "local": {
+            "embedded": {}, "changes": {"secret_file": "github.token"},
+            "alerts": {"type": "alertmanager", "url": others.url},
+            "grafana": {"url": others.url, "dashboards": {"shop": {"uid": "shop"}}},
+            "repositories": {SHOP: {"ci": ci.settings("github.token"), "services": ["checkout"]}},
+        },
+        // Health rules are PromQL, which the embedded store does not run.
+        "health": {
+            "metrics": {"type": "prometheus", "url": others.url}, "named_queries": {"up": "up{job=$service}"},
+            "health": {"*": {"query": "up", "healthy_when": ">= 1"}},
+        },
+    }});
+    let stack = Stack::start_in(folder, config).await;
+
+    let listed = stack.client("local").rpc("tools/list", json!({})).await["tools"].take();
+    let tools = listed.as_array().unwrap().iter().filter(|tool| tool["name"] != NOT_TIMED).cloned();
+    let (health, rest): (Vec<_>, Vec<_>) = tools.partition(|tool| tool["name"] == "get_service_health");
+    report("median, in milliseconds", " static   RS256   stdio    call");
+    time(&stack, &issuer, "local", &rest, &known).await;
+    time(&stack, &issuer, "health", &health, &known).await;
+}
