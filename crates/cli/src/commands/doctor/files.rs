@@ -51,7 +51,8 @@ pub fn check(config: &Config, roles: Roles, report: &mut Report) {
     }
     if roles.include(&[Worker, Observer]) {
         let data_dir = (config.database.is_none() || config.otlp_listen().is_some()).then_some(&config.data_dir);
-        for (path, folder) in [("data_dir", data_dir), ("trail.checkpoint_dir", config.trail.checkpoint_dir.as_ref())] {
+        let checkpoint_dir = config.trail.checkpoint_dir.as_ref().filter(|_| roles.include(&[Worker]));
+        for (path, folder) in [("data_dir", data_dir), ("trail.checkpoint_dir", checkpoint_dir)] {
             folder.into_iter().for_each(|folder| report.check(path, writable(folder)));
         }
     }
@@ -85,7 +86,7 @@ fn users_of(path: &str) -> &'static [Role] {
         "internal_tls" => &[Gateway, Worker, Observer],
         "gateway" => &[Gateway],
         "observer" => &[Observer],
-        "database" | "trail" => &[Worker, Observer],
+        "database" => &[Worker, Observer],
         "tenants" if has(&[".routes.", ".changes.", ".webhook_secret_file"]) => &[Observer],
         "tenants" if has(&[".repositories."]) && has(&[".ci."]) => &[Worker, Observer],
         _ => &[Worker],
