@@ -5,6 +5,7 @@ mod connections;
 mod crate_graph;
 mod doctor;
 mod embedded;
+mod examples;
 mod excerpt;
 mod gateway;
 mod grafana;

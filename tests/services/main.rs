@@ -3,6 +3,7 @@
 mod alerts;
 mod ci;
 mod counts;
+mod deploy;
 mod embedded;
 mod install;
 mod mcp;
