@@ -66,7 +66,7 @@ async fn the_compose_file_is_valid_and_its_commands_serve() {
 
     // Twice, as on a second `up`.
     for _ in 0..2 {
-        let mut keys = Command::new("sh");
+        let mut keys = Command::new("/bin/sh");
         keys.args(["-ec", &here(compose["services"]["keys"]["command"][0].as_str().unwrap()).replace("$$", "$")]);
         keys.env("PATH", exhibit_tests::binary().parent().unwrap());
         finish(keys, "").await.ok();
