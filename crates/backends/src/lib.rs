@@ -1,14 +1,17 @@
 //! Clients of the telemetry backends that teams already run.
 
 mod alerts;
+mod clickhouse;
 mod dashboards;
 mod go_syntax;
 mod grafana_api;
+mod log_fields;
 mod loki;
 mod prometheus;
 mod tempo;
 
 pub use alerts::{Alert, Alerts};
+pub use clickhouse::ClickHouse;
 pub use dashboards::{Dashboards, MAX_IMAGE_BYTES, Picture};
 pub use loki::Loki;
 pub use prometheus::Prometheus;

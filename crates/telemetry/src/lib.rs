@@ -26,6 +26,6 @@ pub use logs::{LogCount, LogQuery, LogRecord, LogSource, Order};
 pub use severity::Severity;
 pub use source::{Environment, Probe, Scanned, Scope, Sink, Source, SourceInfo};
 pub use spans::{
-    Detail, Edge, Resource, Span, SpanEvent, SpanGroup, SpanKey, SpanKind, SpanQuery, SpanStatus, TraceSource,
+    Detail, Edge, Edges, Resource, Span, SpanEvent, SpanGroup, SpanKey, SpanKind, SpanQuery, SpanStatus, TraceSource,
 };
 pub use stats::{SpanStats, SpanTally, nearest_rank};

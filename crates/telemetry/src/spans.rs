@@ -109,6 +109,8 @@ pub struct SpanQuery<'a> {
     pub service: Option<&'a str>,
     pub name: Option<&'a str>,
     pub errors_only: bool,
+    /// Only spans that are entries or may be; see [`Span::is_entry`].
+    pub entries_only: bool,
     /// Nanoseconds.
     pub min_duration: Option<i64>,
     /// A key is resolved by [`SpanKey::named`]. Values compare as text, or as numbers for `gt` and its kin. A span
@@ -131,6 +133,7 @@ impl SpanQuery<'_> {
             && self.service.is_none_or(|service| service == span.service())
             && self.name.is_none_or(|name| name == span.name)
             && (!self.errors_only || span.is_error())
+            && (!self.entries_only || span.is_entry() != Some(false))
             && self.min_duration.is_none_or(|least| span.duration >= least)
             && (self.having_any.is_empty() || span.attributes.first_of(self.having_any).is_some())
             && scope.environment.admits(&span.resource)
@@ -197,6 +200,14 @@ pub struct Edge {
     pub stats: SpanStats,
 }
 
+/// The edges around one service.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edges {
+    pub edges: Vec<Edge>,
+    /// The environments that they merge.
+    pub environments: Vec<String>,
+}
+
 #[async_trait]
 pub trait TraceSource: Source {
     /// Streams the spans that start in the scope's window, each once, in any order.
@@ -211,7 +222,8 @@ pub trait TraceSource: Source {
     async fn trace(&self, scope: Scope<'_>, id: TraceId) -> Scanned<Vec<Span>>;
 
     /// Groups spans in the backend. `None` unless the answer would equal a scan's. The worker never passes `filters`
-    /// here, since it must check those after redaction. Without `with_durations`, only counts are needed.
+    /// here, since it must check those after redaction. Without `with_durations`, only counts are needed. With
+    /// `entries_only`, no example is.
     async fn group_spans(
         &self,
         _scope: Scope<'_>,
@@ -227,7 +239,7 @@ pub trait TraceSource: Source {
     /// A call is a span that starts in the window and whose parent is in another service, or a client or producer span
     /// that starts in the window, names a peer and has no child in another service. That span gives the call's
     /// duration and status.
-    async fn edges(&self, _scope: Scope<'_>, _service: &str) -> Result<Option<Observed<Vec<Edge>>>, Failure> {
+    async fn edges(&self, _scope: Scope<'_>, _service: &str) -> Result<Option<Observed<Edges>>, Failure> {
         Ok(None)
     }
 }

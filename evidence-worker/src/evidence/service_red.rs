@@ -48,7 +48,8 @@ pub enum Basis {
 impl Data for Red {}
 
 async fn entry_spans(call: &Call, service: &str) -> Result<SpanStats, Failure> {
-    let scan = SpanScan::of_service(Some(service), &[]);
+    let mut scan = SpanScan::of_service(Some(service), &[]);
+    scan.query.entries_only = true;
     let groups = spans::group(call, scan, &[SpanKey::Entry], true).await?;
     if groups.iter().all(|(entry, _)| entry[0].is_some()) {
         let entries = groups.into_iter().find(|(entry, _)| entry[0].as_deref() == Some("true"));

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use exhibit_backends::Prometheus;
+use exhibit_backends::{ClickHouse, Prometheus};
 use exhibit_config::{MetricsKind, MetricsSource};
 use exhibit_telemetry::metrics::MetricSource;
 
@@ -16,7 +16,7 @@ pub fn connect(config: &MetricsSource) -> Result<Connected<dyn MetricSource>, Se
         MetricsKind::Prometheus | MetricsKind::Mimir | MetricsKind::Thanos | MetricsKind::Victoriametrics => {
             Arc::new(Prometheus::new(config)?)
         }
-        MetricsKind::Clickhouse => return Err("metrics: this release cannot read them from ClickHouse".into()),
+        MetricsKind::Clickhouse => ClickHouse::metrics(&config.source),
     };
     Ok(Connected::new("metrics", source, Some(&config.source), USUAL_LAG))
 }

@@ -1,5 +1,6 @@
 //! Connects a tenant to the sources that its config names.
 
+mod clickhouse;
 mod connected;
 mod embedded;
 mod grafana;
@@ -33,8 +34,10 @@ impl Sources {
         let line_fields = LineFields { message: fields.message, severity: fields.severity, trace_id: fields.trace_id };
         let store = embedded.as_ref().map(|embedded| &embedded.store);
         let logs = match &tenant.logs {
-            Some(logs) if logs.kind == LogsKind::Loki => Some(grafana::loki(logs)),
-            Some(_) => None,
+            Some(logs) => Some(match logs.kind {
+                LogsKind::Loki => grafana::loki(logs),
+                LogsKind::Clickhouse => clickhouse::logs(logs),
+            }),
             None => store.map(|store| embedded::connected::<dyn LogSource>("logs", Arc::new(store.logs()))),
         };
         let metrics = match &tenant.metrics {
@@ -42,8 +45,10 @@ impl Sources {
             None => store.map(|store| embedded::connected::<dyn MetricSource>("metrics", Arc::new(store.metrics()))),
         };
         let traces = match &tenant.traces {
-            Some(traces) if traces.kind == TracesKind::Tempo => Some(grafana::tempo(traces)),
-            Some(_) => None,
+            Some(traces) => Some(match traces.kind {
+                TracesKind::Tempo => grafana::tempo(traces),
+                TracesKind::Clickhouse => clickhouse::traces(traces),
+            }),
             None => store.map(|store| embedded::connected::<dyn TraceSource>("traces", Arc::new(store.traces()))),
         };
         let alerts = tenant.alerts.as_ref().map(Alerts::new).transpose()?;

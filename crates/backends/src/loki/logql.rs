@@ -11,6 +11,7 @@ use super::{
 use crate::{
     go_syntax::{escape_regex, quote},
     grafana_api::within_a_url,
+    log_fields::verbatim_part,
 };
 
 /// Words that LogQL does not take as a label's name.
@@ -134,14 +135,4 @@ fn may_pass(filter: &Filter, position: usize) -> Option<String> {
         " | regexp \"(?P<exhibit_{position}>{words})\" \
          | exhibit_{position}!=\"\" or {name}=~{pattern} or {name}{RENAMED}=~{pattern}"
     ))
-}
-
-/// The longest part of a field's value that stands unescaped in a JSON or logfmt line.
-fn verbatim_part(value: &str) -> Option<&str> {
-    // `1000.0` may be written `1e3`.
-    let is_fraction = value.parse::<f64>().is_ok() && value.parse::<i128>().is_err();
-    if is_fraction || value.contains(char::REPLACEMENT_CHARACTER) {
-        return None;
-    }
-    value.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|word| word.len()).filter(|word| !word.is_empty())
 }

@@ -5,7 +5,6 @@ mod names;
 
 use std::{collections::BTreeSet, ops::ControlFlow};
 
-use exhibit_config::SpanMetrics;
 use exhibit_proto::{
     Code, Failure, Filter, FilterOp, MetricAggregate, MetricField, MetricOperation, NANOS_PER_SECOND, Reason, Window,
 };
@@ -42,19 +41,19 @@ pub struct SpanMetricRed {
 /// Over the call's window, for entry spans only. `None` if the tenant has no `span_metrics`. Whatever would make a
 /// count inexact is a failure.
 pub async fn red_from_span_metrics(call: &Call, service: &str) -> Result<Option<SpanMetricRed>, Failure> {
-    match call.tenant.config.metrics.as_ref().and_then(|metrics| metrics.span_metrics.as_ref()) {
-        Some(config) => red(call, config, service).await.map(Some),
+    match call.tenant.config.metrics.as_ref().and_then(|metrics| Some((metrics.span_metrics.as_ref()?, metrics.kind))) {
+        Some((config, backend)) => red(call, &names::candidates(config, backend), service).await.map(Some),
         None => Ok(None),
     }
 }
 
-async fn red(call: &Call, config: &SpanMetrics, service: &str) -> Result<SpanMetricRed, Failure> {
+async fn red(call: &Call, candidates: &[Names<'_>], service: &str) -> Result<SpanMetricRed, Failure> {
     let (source, window) = (call.metrics()?, call.required_window()?);
     call.require_whole()?;
     let scope =
         call.scope_over(Window { start: (window.start - BASE_REACH).max(0), end: window.end.saturating_add(1) });
-    let (candidates, mut known) = (names::candidates(config), BTreeSet::new());
-    for names in &candidates {
+    let mut known = BTreeSet::new();
+    for names in candidates {
         let reader = Reader { call, source, scope, names, service };
         let calls = reader.read(names.calls, &[is_one_of(names.service, &[service])]).await?;
         if !calls.is_empty() {

@@ -1,6 +1,6 @@
-//! What the two usual generators call their span metrics, once they are in Prometheus.
+//! What the two usual generators call their span metrics.
 
-use exhibit_config::{DurationUnit, SpanMetrics};
+use exhibit_config::{DurationUnit, MetricsKind, SpanMetrics};
 
 pub(super) struct Names<'a> {
     pub calls: &'a str,
@@ -17,7 +17,7 @@ pub(super) const ENTRY_KINDS: [&str; 2] = ["SPAN_KIND_SERVER", "SPAN_KIND_CONSUM
 pub(super) const ERROR_STATUSES: [&str; 2] = ["STATUS_CODE_ERROR", "ERROR"];
 
 /// The sets of names to try in turn.
-pub(super) fn candidates(config: &SpanMetrics) -> Vec<Names<'_>> {
+pub(super) fn candidates(config: &SpanMetrics, backend: MetricsKind) -> Vec<Names<'_>> {
     let usual = |calls, durations, service| Names {
         calls,
         durations,
@@ -26,6 +26,11 @@ pub(super) fn candidates(config: &SpanMetrics) -> Vec<Names<'_>> {
         statuses: vec!["status_code", "otel_status_code"],
     };
     match config {
+        // ClickHouse keeps the names that were sent, which do not tell the unit. Milliseconds are the default.
+        SpanMetrics::Collector if backend == MetricsKind::Clickhouse => vec![
+            usual("traces.span.metrics.calls", vec![("traces.span.metrics.duration", 1.0)], "service.name"),
+            usual("calls", vec![("duration", 1.0)], "service.name"),
+        ],
         SpanMetrics::Collector => vec![
             usual(
                 "traces_span_metrics_calls_total",

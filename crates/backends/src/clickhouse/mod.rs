@@ -1,0 +1,157 @@
+//! ClickHouse, with the tables of the OpenTelemetry Collector's exporter, as a source of logs, traces and metrics.
+
+mod api;
+mod edges;
+mod exception;
+mod groups;
+mod logs;
+mod metrics;
+mod points;
+mod reply;
+mod schema;
+mod select;
+mod span_sql;
+mod spans;
+mod sql;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use async_trait::async_trait;
+use exhibit_proto::{Failure, Observed};
+use exhibit_telemetry::{Attributes, Probe, Resource, Scanned, Scope, Source, SourceInfo, semconv};
+use parking_lot::Mutex;
+
+use self::{api::Api, schema::Schema, select::Select};
+
+/// The most rows that one scan asks for. It is above the worker's own bound.
+const MAX_SCANNED_ROWS: usize = 2_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Signal {
+    Logs,
+    Traces,
+    Metrics,
+}
+
+impl Signal {
+    fn tables(self) -> Vec<&'static str> {
+        match self {
+            Self::Logs => vec![logs::TABLE],
+            Self::Traces => vec![span_sql::TABLE],
+            Self::Metrics => points::TABLES.iter().map(|table| table.name).collect(),
+        }
+    }
+
+    fn time_column(self) -> &'static str {
+        if self == Self::Metrics { "TimeUnix" } else { "Timestamp" }
+    }
+}
+
+pub struct ClickHouse {
+    api: Api,
+    signal: Signal,
+    /// Resource attributes, each with its allowed values.
+    matchers: Vec<(String, Vec<String>)>,
+    /// The resource attribute that names a service, if the column `ServiceName` does not.
+    service_key: Option<String>,
+    schema: Mutex<Option<Arc<Schema>>>,
+}
+
+impl ClickHouse {
+    pub fn logs(source: &exhibit_config::Source) -> Arc<dyn exhibit_telemetry::LogSource> {
+        Self::new(Signal::Logs, source)
+    }
+
+    pub fn traces(source: &exhibit_config::Source) -> Arc<dyn exhibit_telemetry::TraceSource> {
+        Self::new(Signal::Traces, source)
+    }
+
+    pub fn metrics(source: &exhibit_config::Source) -> Arc<dyn exhibit_telemetry::metrics::MetricSource> {
+        Self::new(Signal::Metrics, source)
+    }
+
+    fn new(signal: Signal, source: &exhibit_config::Source) -> Arc<Self> {
+        Arc::new(Self {
+            api: Api::new(source),
+            signal,
+            matchers: source.matchers.clone().into_iter().collect(),
+            service_key: source.service_label.clone().filter(|key| key != semconv::SERVICE_NAME),
+            schema: Mutex::new(None),
+        })
+    }
+
+    /// The service of each row in the scope; `ending` limits those of each table.
+    async fn service_names(&self, scope: Scope<'_>, ending: &str) -> Result<BTreeSet<String>, Failure> {
+        let (schema, select) = (self.schema(scope.deadline).await?, Select::new(self, scope));
+        let of_table = |table| {
+            let conditions = select.in_environment().into_iter().chain(logs::coarse_window(&select, &schema, table));
+            let rows = select.own_rows(table, scope.window, conditions);
+            format!("(SELECT DISTINCT {} {rows} {ending})", select.stated_service())
+        };
+        let sql = self.signal.tables().into_iter().map(of_table).collect::<Vec<_>>().join(" UNION ALL ");
+        let names: Vec<(String,)> = self.api.rows(select.statement(&sql)).await?;
+        Ok(names.into_iter().map(|(name,)| service_name(name)).collect())
+    }
+}
+
+#[async_trait]
+impl Source for ClickHouse {
+    fn info(&self) -> SourceInfo {
+        let blind_spots = match self.signal {
+            Signal::Logs => {
+                "ClickHouse does not report rows that a TTL removed or a row policy hides. A line that was sent twice \
+                 counts twice."
+            }
+            Signal::Traces => {
+                "ClickHouse does not report rows that a TTL removed or a row policy hides. Answers over many traces \
+                 leave out spans more than an hour outside the window."
+            }
+            Signal::Metrics => {
+                "ClickHouse does not report rows that a TTL removed or a row policy hides. Newer tables keep a \
+                 sample's time only to the second."
+            }
+        };
+        SourceInfo { backend: "clickhouse", blind_spots: Some(blind_spots) }
+    }
+
+    async fn probe(&self, scope: Scope<'_>) -> Result<Probe, Failure> {
+        let is_silent = self.service_names(scope, "LIMIT 1").await?.is_empty();
+        let capabilities = match self.signal {
+            Signal::Logs => vec!["search", "count"],
+            Signal::Traces => vec!["search", "trace_by_id", "count"],
+            Signal::Metrics => Vec::new(),
+        };
+        Ok(Probe { warning: is_silent.then(|| "No recent row. Check database and match.".into()), capabilities })
+    }
+
+    async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
+        self.service_names(scope, "").await.map(Observed::whole)
+    }
+}
+
+fn service_name(stated: String) -> String {
+    if stated.is_empty() { semconv::UNKNOWN_SERVICE.into() } else { stated }
+}
+
+/// Lets neighbouring rows of one producer share their resource.
+#[derive(Default)]
+struct LastResource(Arc<Resource>);
+
+impl LastResource {
+    fn share(&mut self, stated_service: String, attributes: Attributes) -> Arc<Resource> {
+        let resource = Resource { service: service_name(stated_service), attributes };
+        if *self.0 != resource {
+            self.0 = Arc::new(resource);
+        }
+        Arc::clone(&self.0)
+    }
+}
+
+/// The outcome of a scan that ran out of rows, and not because its sink had enough.
+fn scanned_to_the_end(rows: usize) -> Observed {
+    if rows < MAX_SCANNED_ROWS {
+        return Observed::whole(());
+    }
+    let detail = format!("The scan stopped at {MAX_SCANNED_ROWS} rows. Use a shorter window.");
+    Observed::whole(()).with_gap(exhibit_proto::Reason::Truncated, detail)
+}

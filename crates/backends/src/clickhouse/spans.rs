@@ -1,0 +1,254 @@
+//! Spans and whole traces, from `otel_traces`. The table keeps every copy of a span that was sent twice.
+
+use std::{
+    collections::HashSet,
+    ops::ControlFlow::{Break, Continue},
+};
+
+use async_trait::async_trait;
+use exhibit_proto::{Failure, NANOS_PER_SECOND, Observed, Reason, Window};
+use exhibit_telemetry::{
+    Detail, Edges, Scanned, Scope, Sink, Span, SpanEvent, SpanGroup, SpanId, SpanKey, SpanKind, SpanQuery, SpanStatus,
+    TraceId, TraceSource,
+};
+use serde::Deserialize;
+
+use super::{
+    ClickHouse, LastResource, MAX_SCANNED_ROWS,
+    reply::Map,
+    scanned_to_the_end,
+    select::{RESOURCE, Select},
+    span_sql::{ATTRIBUTES, DURATION, START, TABLE, kind_number, status_number, within_reach},
+};
+
+/// The exporter's index of when each trace's spans start.
+const EXTENTS: &str = "otel_traces_trace_id_ts";
+/// Of the trace that is being put together.
+const MAX_TRACE_BYTES: usize = 64 << 20;
+/// ClickHouse takes 128 KiB in one parameter.
+const MAX_IDS: usize = 2048;
+
+#[derive(Deserialize)]
+struct Row {
+    trace_id: String,
+    span_id: String,
+    parent_id: String,
+    service: String,
+    name: String,
+    kind: i32,
+    status: i32,
+    start: i64,
+    duration: i64,
+    resource: Map,
+    attributes: Map,
+    status_message: String,
+    events: Vec<(i64, String, Map)>,
+}
+
+fn columns(select: &Select<'_>, query: SpanQuery<'_>) -> String {
+    let details = match query.detail {
+        Detail::All => format!(
+            "{RESOURCE}, {ATTRIBUTES}, StatusMessage, \
+             arrayZip(arrayMap(t -> toUnixTimestamp64Nano(t), Events.Timestamp), Events.Name, Events.Attributes)"
+        ),
+        Detail::Keys(keys) => {
+            let resource = select.only(RESOURCE, keys.iter().copied().chain(select.scope.environment.labels()));
+            format!("{resource}, {}, '', []", select.only(ATTRIBUTES, keys.iter().chain(query.having_any).copied()))
+        }
+    };
+    let (service, kind, status) = (select.stated_service(), kind_number(), status_number());
+    format!("TraceId, SpanId, ParentSpanId, {service}, SpanName, {kind}, {status}, {START}, {DURATION}, {details}")
+}
+
+impl Row {
+    fn into_span(self, resources: &mut LastResource) -> Option<Span> {
+        let event = |(time, name, Map(attributes))| SpanEvent { time, name, attributes };
+        Some(Span {
+            trace_id: TraceId::parse(&self.trace_id)?,
+            span_id: SpanId::parse(&self.span_id)?,
+            parent_id: SpanId::parse(&self.parent_id),
+            resource: resources.share(self.service, self.resource.0),
+            name: self.name,
+            kind: SpanKind::from_repr(self.kind).unwrap_or_default(),
+            status: SpanStatus::from_repr(self.status).unwrap_or_default(),
+            status_message: self.status_message,
+            start: self.start,
+            duration: self.duration,
+            attributes: self.attributes.0,
+            events: self.events.into_iter().map(event).collect(),
+        })
+    }
+}
+
+/// About how much memory a span takes.
+fn weight(span: &Span) -> usize {
+    let maps = span.events.iter().map(|event| &event.attributes).chain([&span.attributes, &span.resource.attributes]);
+    let pairs: usize = maps.flat_map(|map| map.iter()).map(|(key, value)| key.len() + value.len() + 16).sum();
+    let events: usize = span.events.iter().map(|event| size_of_val(event) + event.name.len()).sum();
+    size_of_val(span) + span.name.len() + span.status_message.len() + pairs + events
+}
+
+impl ClickHouse {
+    /// Streams each span of `rows` once. The value is whether the sink has had enough.
+    async fn spans(
+        &self,
+        select: &Select<'_>,
+        query: SpanQuery<'_>,
+        rows: &str,
+        sink: Sink<'_, Span>,
+    ) -> Scanned<bool> {
+        self.schema(select.scope.deadline).await?;
+        let sql = format!("SELECT {} {rows} LIMIT {MAX_SCANNED_ROWS}", columns(select, query));
+        let (mut seen, mut resources, mut read, mut has_invalid) = (HashSet::new(), LastResource::default(), 0, false);
+        let mut pass_on = |row: Row| {
+            read += 1;
+            let span = row.into_span(&mut resources);
+            has_invalid |= span.is_none();
+            span.filter(|span| seen.insert((span.trace_id, span.span_id))).map_or(Continue(()), &mut *sink)
+        };
+        let stopped = self.api.stream(select.statement(&sql), &mut pass_on).await?.is_break();
+        let mut scanned = if stopped { Observed::whole(()) } else { scanned_to_the_end(read) };
+        if has_invalid {
+            scanned = scanned.with_gap(Reason::PartialResponse, "Spans whose ids are not hexadecimal were left out.");
+        }
+        Ok(scanned.map(|()| stopped))
+    }
+
+    /// As [`Self::spans`], for rows that are sorted by trace.
+    async fn traces_of(
+        &self,
+        select: &Select<'_>,
+        query: SpanQuery<'_>,
+        rows: &str,
+        sink: Sink<'_, Vec<Span>>,
+    ) -> Scanned<bool> {
+        let (mut trace, mut bytes) = (Vec::<Span>::new(), 0);
+        let mut gather = |span: Span| {
+            if trace.last().is_some_and(|last| last.trace_id != span.trace_id) {
+                bytes = 0;
+                sink(std::mem::take(&mut trace))?;
+            }
+            bytes += weight(&span);
+            trace.push(span);
+            if bytes > MAX_TRACE_BYTES { Break(()) } else { Continue(()) }
+        };
+        let scanned = self.spans(select, query, rows, &mut gather).await?;
+        if bytes > MAX_TRACE_BYTES {
+            return Err(Failure::bound_reached("A trace is too large to read whole. Use aggregate_spans."));
+        }
+        Ok(scanned.map(|stopped| stopped || (!trace.is_empty() && sink(trace).is_break())))
+    }
+
+    /// Pages through the matching spans from the newest, and reads the traces of each page.
+    async fn newest_traces(
+        &self,
+        mut scope: Scope<'_>,
+        query: SpanQuery<'_>,
+        wanted: usize,
+        sink: Sink<'_, Vec<Span>>,
+    ) -> Scanned {
+        let (reach, mut seen, mut gaps) = (within_reach(scope.window), HashSet::new(), Vec::new());
+        let (mut page, mut batch) = ((16 * wanted).clamp(16, 65_536), wanted.clamp(1, MAX_IDS));
+        loop {
+            let select = Select::new(self, scope);
+            let rows = select.matching_spans(query, None);
+            let sql = format!("SELECT {START}, TraceId {rows} ORDER BY Timestamp DESC LIMIT {page} WITH TIES");
+            let mut found: Vec<(i64, String)> = self.api.rows(select.statement(&sql)).await?;
+            found.sort_unstable_by(|a, b| b.cmp(a));
+            let next_end = found.last().map(|oldest| oldest.0).filter(|_| found.len() >= page);
+            let mut ids: Vec<_> = found.into_iter().map(|(_, id)| id).filter(|id| seen.insert(id.clone())).collect();
+            while !ids.is_empty() {
+                let select = Select::new(self, scope);
+                let listed = select.texts(ids.drain(..batch.min(ids.len())));
+                let rows = select.own_spans(reach, [format!("TraceId IN {listed}")]);
+                let rows = format!("{rows} ORDER BY indexOf({listed}, TraceId)");
+                let read = self.traces_of(&select, query, &rows, sink).await?;
+                read.gaps.into_iter().for_each(|gap| crate::grafana_api::note(&mut gaps, gap));
+                if read.value {
+                    return Ok(Observed { value: (), gaps });
+                }
+                batch = (8 * batch).min(MAX_IDS);
+            }
+            let Some(end) = next_end else { return Ok(Observed { value: (), gaps }) };
+            (scope.window.end, page) = (end, (8 * page).min(65_536));
+        }
+    }
+
+    /// Where to look for a trace: around what the exporter's index has of it, or else everywhere.
+    async fn extent(&self, scope: Scope<'_>, id: TraceId) -> Result<Window, Failure> {
+        if !self.schema(scope.deadline).await?.has(EXTENTS, "Start") {
+            return Ok(Window::ALL);
+        }
+        let select = Select::new(self, scope);
+        let sql = format!(
+            "SELECT toUnixTimestamp(min(Start)), toUnixTimestamp(max(End)) FROM {EXTENTS} WHERE TraceId = {} \
+             GROUP BY TraceId",
+            select.text(&id.to_string())
+        );
+        let seconds: Option<(u32, u32)> = self.api.rows(select.statement(&sql)).await?.pop();
+        let nanos = |second: u32| i64::from(second) * NANOS_PER_SECOND;
+        Ok(seconds.map_or(Window::ALL, |(start, end)| within_reach(Window { start: nanos(start), end: nanos(end) })))
+    }
+}
+
+#[async_trait]
+impl TraceSource for ClickHouse {
+    async fn scan_spans(&self, scope: Scope<'_>, query: SpanQuery<'_>, sink: Sink<'_, Span>) -> Scanned {
+        let select = Select::new(self, scope);
+        Ok(self.spans(&select, query, &select.matching_spans(query, None), sink).await?.map(drop))
+    }
+
+    async fn scan_traces(&self, scope: Scope<'_>, query: SpanQuery<'_>, sink: Sink<'_, Vec<Span>>) -> Scanned {
+        self.schema(scope.deadline).await?;
+        if let Some(wanted) = query.wanted {
+            return self.newest_traces(scope, query, wanted, sink).await;
+        }
+        let select = Select::new(self, scope);
+        let of = |spans: String| format!("TraceId IN (SELECT TraceId {spans})");
+        let reach = within_reach(scope.window);
+        let around = query.around.map(|service| {
+            let names_it = format!("{} = {}", select.key(SpanKey::Peer), select.text(service));
+            of(select.own_spans(reach, [format!("{} OR ifNull({names_it}, 0)", select.is_service(service))]))
+        });
+        let rows = select.own_spans(reach, [of(select.matching_spans(query, around))]);
+        Ok(self.traces_of(&select, query, &format!("{rows} ORDER BY TraceId"), sink).await?.map(drop))
+    }
+
+    async fn trace(&self, scope: Scope<'_>, id: TraceId) -> Scanned<Vec<Span>> {
+        let (window, select, mut spans) = (self.extent(scope, id).await?, Select::new(self, scope), Vec::new());
+        let of_trace = format!("TraceId = {}", select.text(&id.to_string()));
+        let mut keep = |trace| {
+            spans = trace;
+            Continue(())
+        };
+        let rows = select.own_spans(window, [of_trace.clone()]);
+        let mut read = self.traces_of(&select, SpanQuery::default(), &rows, &mut keep).await?;
+        // Of a trace that is wholly another tenant's, not even a gap may tell.
+        if !spans.is_empty() && !self.matchers.is_empty() {
+            let (during, own) = (select.within("Timestamp", window), select.is_own());
+            let sql = format!("SELECT 1 FROM {TABLE} WHERE {of_trace} AND {during} AND NOT ({own}) LIMIT 1");
+            if !self.api.rows::<(u8,)>(select.statement(&sql)).await?.is_empty() {
+                read = read.with_gap(Reason::OutOfScope, "The trace has more spans, outside this tenant's scope.");
+            }
+        }
+        Ok(read.map(|_| spans))
+    }
+
+    async fn group_spans(
+        &self,
+        scope: Scope<'_>,
+        query: SpanQuery<'_>,
+        keys: &[SpanKey<'_>],
+        with_durations: bool,
+    ) -> Result<Option<Observed<Vec<SpanGroup>>>, Failure> {
+        self.schema(scope.deadline).await?;
+        Ok(Some(Observed::whole(self.groups(scope, query, keys, with_durations).await?)))
+    }
+
+    async fn edges(&self, scope: Scope<'_>, service: &str) -> Result<Option<Observed<Edges>>, Failure> {
+        self.schema(scope.deadline).await?;
+        let (edges, environments) =
+            tokio::try_join!(self.edges_around(scope, service), self.environments_around(scope, service))?;
+        Ok(Some(Observed::whole(Edges { edges, environments })))
+    }
+}
