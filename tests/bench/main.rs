@@ -1,6 +1,7 @@
 //! `exhibit-bench [NAME...]` runs the benchmarks whose names hold one of the arguments, or all of them.
 
 mod ci;
+mod clickhouse;
 mod embedded;
 mod every_tool;
 mod excerpt;
@@ -21,6 +22,7 @@ type Benchmark = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 const BENCHMARKS: &[Benchmark] = &[
     ("ci", || Box::pin(ci::run())),
     ("every-tool", || Box::pin(every_tool::run())),
+    ("clickhouse", || Box::pin(clickhouse::run())),
     ("excerpt", || Box::pin(excerpt::run())),
     ("ingest", || Box::pin(embedded::ingest::run())),
     ("million", || Box::pin(embedded::million::run())),

@@ -1,6 +1,7 @@
 //! End-to-end tests that need no service, no network and no outside data.
 
 mod ci;
+mod clickhouse;
 mod connections;
 mod crate_graph;
 mod doctor;

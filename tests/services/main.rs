@@ -2,6 +2,7 @@
 
 mod alerts;
 mod ci;
+mod clickhouse;
 mod counts;
 mod deploy;
 mod embedded;

@@ -9,6 +9,7 @@
 
 pub mod bench;
 pub mod ci;
+pub mod clickhouse;
 mod client;
 pub mod cluster;
 mod daemon;

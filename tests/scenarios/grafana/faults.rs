@@ -10,6 +10,9 @@ use exhibit_tests::{FakeServer, Folder, Stack};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
+/// Of logs and of traces.
+const BACKENDS: [[&str; 2]; 2] = [["loki", "tempo"], ["clickhouse", "clickhouse"]];
+
 fn misbehaving() -> Router {
     let gigabyte = async || {
         let blanks = stream::repeat(Bytes::from(vec![b' '; 1 << 20])).take(1 << 10);
@@ -55,14 +58,21 @@ async fn every_fault_is_a_typed_error() {
     let tenant = |(name, code): (&str, &str)| {
         let origin =
             if name == "down" { format!("http://{}", closed.local_addr().unwrap()) } else { backend.url.clone() };
-        let source = |kind| json!({"type": kind, "url": format!("{origin}/{name}"), "token_file": "backend-token"});
+        let source =
+            |kind| json!({"type": kind, "url": format!("{origin}/{name}/{kind}"), "token_file": "backend-token"});
         let deadline = if code == "deadline_exceeded" { "300ms" } else { "60s" };
-        (name.to_owned(), json!({"logs": source("loki"), "traces": source("tempo"), "limits": {"deadline": deadline}}))
+        BACKENDS.map(|[logs, traces]| {
+            let tenant = json!({"logs": source(logs), "traces": source(traces), "limits": {"deadline": deadline}});
+            (format!("{name}-{logs}"), tenant)
+        })
     };
-    let stack = Stack::start_in(folder, json!({"tenants": cases.into_iter().map(tenant).collect::<Value>()})).await;
+    let tenants: Value = cases.into_iter().flat_map(tenant).collect();
+    let stack = Stack::start_in(folder, json!({"tenants": tenants})).await;
 
     let window = || json!({"start": "now-10m", "end": "now-5m"});
-    for (name, code) in cases {
+    for (name, code) in
+        cases.into_iter().flat_map(|(name, code)| BACKENDS.map(|[logs, _]| (format!("{name}-{logs}"), code)))
+    {
         for (tool, arguments) in [
             ("list_services", window()),
             ("query_logs", window()),
@@ -71,7 +81,7 @@ async fn every_fault_is_a_typed_error() {
             ("aggregate_spans", window()),
             ("get_trace", json!({"trace_id": format!("{:032x}", 1)})),
         ] {
-            let error = stack.client(name).call_err(tool, arguments).await;
+            let error = stack.client(&name).call_err(tool, arguments).await;
             assert_eq!(error.code, code, "{name} {tool}: {error:?}");
             for private in [&token, "127.0.0.1", "http://"] {
                 assert!(!error.message.contains(private), "{name} {tool}: {error:?}");

@@ -1,0 +1,59 @@
+//! ClickHouse as a source, on the real engine.
+
+mod limits;
+mod metrics;
+mod pushdown;
+mod quoting;
+mod suite;
+
+use exhibit_tests::{
+    Client, Stack,
+    clickhouse::{Engine, Release},
+    metrics::reasons,
+    parity::data::Data,
+};
+use serde_json::{Value, json};
+
+/// An hour ago.
+fn data() -> Data {
+    Data { origin: jiff::Timestamp::now().as_second() - 3600 }
+}
+
+fn tenant(source: &Value) -> Value {
+    json!({"logs": source, "traces": source, "metrics": source, "limits": {"deadline": "60s"}})
+}
+
+/// The same telemetry in ClickHouse and in the embedded store, which answers by scanning.
+struct Twins {
+    engine: Engine,
+    tested: Client,
+    reference: Client,
+    _stack: Stack,
+}
+
+impl Twins {
+    async fn start(release: Release, requests: &[Value]) -> Self {
+        let engine = Engine::start(release).await;
+        let tenants = json!({"tested": tenant(&engine.source()), "reference": {"embedded": {}}});
+        let stack = Stack::start(json!({"tenants": tenants})).await;
+        for request in requests {
+            engine.export("otel", request).await;
+            stack.client("reference").ingest(request).await;
+        }
+        Self { engine, tested: stack.client("tested"), reference: stack.client("reference"), _stack: stack }
+    }
+
+    /// The `data` that both give, with the same gaps; null if both give the same error.
+    async fn agree(&self, tool: &str, arguments: Value) -> Value {
+        let ask = async |client: &Client| match client.try_call(tool, arguments.clone()).await {
+            Ok(answer) => {
+                let merged = &answer["evidence"]["merged_environments"];
+                json!({"data": answer["data"], "gaps": reasons(&answer), "merged": merged})
+            }
+            Err(error) => json!({"error": [error.code, error.reason]}),
+        };
+        let (mut tested, reference) = tokio::join!(ask(&self.tested), ask(&self.reference));
+        assert!(tested == reference, "{tool} {arguments}\n  ClickHouse {tested}\n  embedded   {reference}");
+        tested["data"].take()
+    }
+}

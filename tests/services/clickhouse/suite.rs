@@ -1,0 +1,37 @@
+//! The suite that every source passes, on the tables of an old and of a new exporter.
+
+use exhibit_tests::{
+    clickhouse::{Engine, Release},
+    parity::{
+        self, Signal,
+        data::{attributes, logs_of, with},
+    },
+};
+use serde_json::json;
+
+async fn check(release: Release) {
+    let (engine, data) = (Engine::start(release).await, super::data());
+    for request in [data.logs("shop"), data.logs("bank"), data.traces("shop"), data.traces("bank"), data.later_traces()]
+    {
+        engine.export("otel", &request).await;
+    }
+    engine.create("legacy").await;
+    for (app, lines) in data.raw_lines() {
+        let records = lines.iter().map(|(millis, line)| data.line(*millis, 0, line, json!({}))).collect();
+        let resource = json!({"attributes": attributes(&json!({"app": app}))});
+        engine.export("legacy", &json!({"resourceLogs": [logs_of(resource, records)]})).await;
+    }
+    let legacy = with(engine.source(), json!({"database": "legacy"}));
+    parity::check(Signal::Logs, &data, engine.source(), Some(legacy)).await;
+    parity::check(Signal::Traces, &data, engine.source(), None).await;
+}
+
+#[tokio::test]
+async fn old_tables_answer_as_the_embedded_store() {
+    check(Release::Old).await;
+}
+
+#[tokio::test]
+async fn new_tables_answer_as_the_embedded_store() {
+    check(Release::New).await;
+}
