@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use exhibit_config::Toolset;
 use exhibit_proto::{Failure, Neighborhood};
 use exhibit_redact::Redacted;
-use exhibit_telemetry::{Edge, semconv};
+use exhibit_telemetry::{Edge, Edges, semconv};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -38,8 +38,10 @@ impl Data for Neighbors {}
 async fn edges(call: &Call, service: &str) -> Result<Vec<Edge>, Failure> {
     let scope = call.scope()?;
     // Only a scan can say why nothing was found.
-    if let Some(edges) = call.traces()?.edges(scope, service).await?.filter(|edges| !edges.value.is_empty()) {
-        return Ok(call.take(edges));
+    if let Some(found) = call.traces()?.edges(scope, service).await?.filter(|found| !found.value.edges.is_empty()) {
+        let Edges { edges, environments } = call.take(found);
+        call.notes().environments.extend(environments);
+        return Ok(edges);
     }
     // Not `service`: a call that never reached it leaves no span there.
     let mut scan = SpanScan::of_service(None, semconv::PEER);

@@ -45,8 +45,7 @@ impl ClickHouse {
     ) -> Result<Option<Vec<(String, String)>>, Failure> {
         let select = Select::new(self, scope);
         let rows = select.own_rows(TABLE, scope.window, service.map(|service| select.is_service(service)));
-        let of_map =
-            |map: &str| format!("(SELECT DISTINCT '{map}', arrayJoin(mapKeys({map})) {rows} LIMIT {MAX_KEYS})");
+        let of_map = |map: &str| format!("(SELECT DISTINCT '{map}', arrayJoin({map}.keys) {rows} LIMIT {MAX_KEYS})");
         let sql = [ATTRIBUTES, RESOURCE].map(of_map).join(" UNION ALL ");
         let keys = self.api.rows(select.statement(&sql)).await?;
         Ok((keys.len() < MAX_KEYS).then_some(keys))

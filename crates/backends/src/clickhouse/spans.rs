@@ -142,20 +142,26 @@ impl ClickHouse {
     /// Pages through the matching spans from the newest, and reads the traces of each page.
     async fn newest_traces(
         &self,
-        mut scope: Scope<'_>,
+        scope: Scope<'_>,
         query: SpanQuery<'_>,
         wanted: usize,
         sink: Sink<'_, Vec<Span>>,
     ) -> Scanned {
         let (reach, mut seen, mut gaps) = (within_reach(scope.window), HashSet::new(), Vec::new());
         let (mut page, mut batch) = ((16 * wanted).clamp(16, 65_536), wanted.clamp(1, MAX_IDS));
-        loop {
-            let select = Select::new(self, scope);
+        // The table is not sorted by time alone, so a page costs as much as its whole window. Slices keep that short.
+        let (mut end, mut slice) = (scope.window.end, (scope.window.end - scope.window.start) / 64 + 1);
+        while end > scope.window.start {
+            let window = Window { start: end.saturating_sub(slice).max(scope.window.start), end };
+            let select = Select::new(self, Scope { window, ..scope });
             let rows = select.matching_spans(query, None);
             let sql = format!("SELECT {START}, TraceId {rows} ORDER BY Timestamp DESC LIMIT {page} WITH TIES");
             let mut found: Vec<(i64, String)> = self.api.rows(select.statement(&sql)).await?;
             found.sort_unstable_by(|a, b| b.cmp(a));
-            let next_end = found.last().map(|oldest| oldest.0).filter(|_| found.len() >= page);
+            match found.last().filter(|_| found.len() >= page) {
+                Some(oldest) => (end, page) = (oldest.0, (8 * page).min(65_536)),
+                None => (end, slice) = (window.start, slice.saturating_mul(8)),
+            }
             let mut ids: Vec<_> = found.into_iter().map(|(_, id)| id).filter(|id| seen.insert(id.clone())).collect();
             while !ids.is_empty() {
                 let select = Select::new(self, scope);
@@ -169,9 +175,8 @@ impl ClickHouse {
                 }
                 batch = (8 * batch).min(MAX_IDS);
             }
-            let Some(end) = next_end else { return Ok(Observed { value: (), gaps }) };
-            (scope.window.end, page) = (end, (8 * page).min(65_536));
         }
+        Ok(Observed { value: (), gaps })
     }
 
     /// Where to look for a trace: around what the exporter's index has of it, or else everywhere.
