@@ -41,6 +41,7 @@ impl Worker {
         let worker = Self { config: ArcSwap::new(Arc::clone(&config)), database, trail, tenants: ArcSwap::default() };
         worker.apply(config).await?;
         let worker = Arc::new(worker);
+        tokio::spawn(evidence::sweep_links(Arc::downgrade(&worker)));
         let follower = Arc::downgrade(&worker);
         tokio::spawn(async move {
             while let (Ok(()), Some(worker)) = (configs.changed().await, follower.upgrade()) {

@@ -1,9 +1,10 @@
 //! What every transport shares: from a verified caller and a question to a worker's answer.
 
+use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use exhibit_proto::{Answer, CallerLimits, ExecuteRequest, Failure, Principal, Question};
+use exhibit_proto::{Answer, CallerLimits, Code, ExecuteRequest, Failure, Principal, Question, plan::Kind};
 use exhibit_runtime::metrics::{Counters, Histograms, latencies, register};
 use exhibit_runtime::workers::{Effect, Workers};
 use exhibit_runtime::{ConfigWatch, trace};
@@ -14,6 +15,7 @@ use crate::audit::audit;
 use crate::auth::Caller;
 use crate::catalogue::Entry;
 use crate::limits::{Limiter, Permit};
+use crate::pages::EVIDENCE_PATH;
 
 /// Workers keep deadlines themselves, and some plans set a longer one than the tenant's. This is for one that does not.
 const PAST_DEADLINE: Duration = Duration::from_secs(90);
@@ -27,6 +29,8 @@ pub struct Gateway {
     pub(crate) config: ConfigWatch,
     workers: Workers,
     limiter: Limiter,
+    /// `None` on stdio.
+    bound: Option<SocketAddr>,
 }
 
 /// A call that is within its limits. Nothing reaches a worker without one.
@@ -39,7 +43,22 @@ pub struct Admitted<'a> {
 
 impl Gateway {
     pub fn new(config: ConfigWatch, workers: Workers) -> Self {
-        Self { config, workers, limiter: Limiter::default() }
+        Self { config, workers, limiter: Limiter::default(), bound: None }
+    }
+
+    pub(crate) fn listening_on(self, bound: SocketAddr) -> Self {
+        Self { bound: Some(bound), ..self }
+    }
+
+    /// Where links open. On stdio, that is the server at `public_url`, which has the same config and so the same database.
+    fn link_prefix(&self) -> Result<String, Failure> {
+        let config = self.config.borrow();
+        let bound = self.bound.or(config.gateway.public_url.as_ref().map(|_| config.gateway.listen)).ok_or_else(|| {
+            let message = "There is no page to link to: this process has no HTTP listener and no gateway.public_url. \
+                Cite the receipt instead, or connect to `exhibit serve`.";
+            Failure::new(Code::UnsupportedProvider, message).with_reason("not_configured")
+        })?;
+        Ok(config.gateway.base_url(bound) + EVIDENCE_PATH)
     }
 
     /// `entry_point` is how the call came in, as the trail records it.
@@ -67,7 +86,11 @@ impl Gateway {
             }
             // Whole milliseconds, which every backend can express.
             let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("the clock is in range");
-            Ok((admitted, tool.question(arguments, now)?))
+            let mut question = tool.question(arguments, now)?;
+            if let Some(Kind::CreateEvidenceLink(link)) = question.plan.as_mut().and_then(|plan| plan.kind.as_mut()) {
+                link.url_prefix = self.link_prefix()?;
+            }
+            Ok((admitted, question))
         };
         let report = |failure: &Failure| {
             audit(caller, entry_point, tool.name, failure);

@@ -11,6 +11,7 @@ mod context;
 mod gateway;
 mod limits;
 mod mcp;
+mod pages;
 mod prompts;
 mod resources;
 pub mod routes;

@@ -12,6 +12,7 @@ mod gateway;
 mod grafana;
 mod keygen;
 mod lifecycle;
+mod links;
 mod metrics;
 mod observer;
 mod operations;

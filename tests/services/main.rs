@@ -7,6 +7,7 @@ mod counts;
 mod deploy;
 mod embedded;
 mod install;
+mod links;
 mod mcp;
 mod metrics;
 mod observer;

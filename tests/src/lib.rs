@@ -17,6 +17,7 @@ mod database;
 mod fake;
 mod folder;
 pub mod issuer;
+pub mod links;
 pub mod load;
 pub mod metrics;
 pub mod observers;

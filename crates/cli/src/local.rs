@@ -81,7 +81,7 @@ impl Flags {
         let document = json!({
             "version": 1,
             "data_dir": folder,
-            "gateway": {"listen": listen, "static_tokens": [token]},
+            "gateway": {"listen": listen, "static_tokens": [token], "cookie_key_file": folder.join("cookie-key")},
             "worker": {"otlp_listen": otlp_listen},
             "tenants": {TENANT: self.tenant(&folder)},
         });
@@ -89,7 +89,7 @@ impl Flags {
         for file in [&self.source_token_file, &self.github_token_file].into_iter().flatten() {
             Secret::open(file)?;
         }
-        for name in ["token", "ingest-key"] {
+        for name in ["token", "ingest-key", "cookie-key"] {
             create_secret_file(&folder.join(name), &random_token())?;
         }
         let demo = self.demo.then(|| DemoFolder::create(&folder)).transpose()?;

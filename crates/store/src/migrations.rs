@@ -16,6 +16,7 @@ const MIGRATIONS: &[(&str, &str)] = files![
     "trail",
     "reruns",
     "observer",
+    "links",
 ];
 
 const APPLIED: &str = "SELECT name FROM migrations";

@@ -9,6 +9,7 @@ mod error_log_summary;
 mod gen_ai_reliability;
 mod get_trace;
 mod kind;
+mod links;
 mod list_metrics;
 mod list_services;
 mod neighborhood;
@@ -25,12 +26,15 @@ mod trail;
 
 pub use ci::{Approval, without_approval};
 pub use kind::{Evidence, Rules};
+pub use links::sweep_links;
 
 kind::plan_kinds! {
     GetReadiness => ["get_readiness"],
     ListChanges => ["list_changes"],
     GetWatchResult => ["get_watch_result"],
     SealWatch => [],
+    CreateEvidenceLink => ["create_evidence_link"],
+    OpenEvidenceLink => [],
 
     ListServices => ["list_services"],
     ListMetrics => ["list_metrics"],

@@ -15,15 +15,16 @@ use exhibit_config::Problems;
 use exhibit_runtime::{ConfigWatch, workers::Workers};
 pub use site::{Live, Site};
 
-use crate::Gateway;
 use crate::auth::{self, METADATA_PATH};
+use crate::{Gateway, pages};
 
 const MCP_PATH: &str = "/api/mcp";
 
 /// Every route of a gateway that listens on `bound`. It fails if a token or key file cannot be used.
 pub fn router(config: ConfigWatch, bound: SocketAddr, workers: Workers) -> Result<Router, Problems> {
     auth::check_files(&config.borrow())?;
-    let live = Live::new(Gateway::new(config, workers), bound);
+    pages::check_key(&config.borrow())?;
+    let live = Live::new(Gateway::new(config, workers).listening_on(bound), bound);
     let base = live.site().public_url.path().trim_end_matches('/').to_owned();
     let metadata = get(async |State(live): State<Live>| Json(live.site().auth.resource.metadata()));
     Ok(Router::new()
@@ -32,6 +33,7 @@ pub fn router(config: ConfigWatch, bound: SocketAddr, workers: Workers) -> Resul
         .route(&format!("{base}/api/trail"), post(trail::handle))
         .route(&format!("{METADATA_PATH}{base}{MCP_PATH}"), metadata.clone())
         .route(METADATA_PATH, metadata)
+        .merge(pages::routes(&base))
         .layer(middleware::from_fn_with_state(live.clone(), guard::check))
         .with_state(live))
 }

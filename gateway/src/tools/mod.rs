@@ -7,6 +7,7 @@ mod check_freshness;
 mod check_provenance;
 mod compare_windows;
 mod correlate_ci_telemetry;
+mod create_evidence_link;
 mod get_ci_log;
 mod get_ci_run;
 mod get_genai_reliability;
@@ -58,6 +59,7 @@ pub(crate) fn all() -> Vec<Entry> {
         entry::<get_readiness::GetReadiness>(),
         entry::<list_changes::ListChanges>(),
         entry::<get_watch_result::GetWatchResult>(),
+        entry::<create_evidence_link::CreateEvidenceLink>(),
 
         // telemetry
         entry::<list_services::ListServices>(),

@@ -1,0 +1,108 @@
+//! `GET /connect`: how to point an assistant here, and what it will find.
+
+use askama::Template;
+use axum::extract::State;
+use axum::response::Response;
+use exhibit_config::{Scope, Switch};
+use http::HeaderMap;
+use serde_json::{Value, json};
+
+use super::html::{self, Html};
+use super::sign_in::{self, Ways};
+use super::{CONNECT_PATH, ENTRY_POINT, views};
+use crate::Gateway;
+use crate::auth::{Caller, Denial};
+use crate::catalogue::{self, CATALOGUE};
+use crate::routes::{Live, Site};
+
+#[derive(Template)]
+#[template(path = "connect.html")]
+struct Connect<'a> {
+    is_disabled: bool,
+    endpoint: &'a str,
+    scope: &'a str,
+    uses_oauth: bool,
+    clients: [Client; 3],
+    /// The tenant's sources and tools, or the ways to sign in.
+    tenant: Html,
+}
+
+struct Client {
+    name: &'static str,
+    place: &'static str,
+    entry: String,
+}
+
+#[derive(Template)]
+#[template(path = "tenant.html")]
+struct Tenant<'a> {
+    name: &'a str,
+    sources: Html,
+    tools: Vec<Tool>,
+}
+
+struct Tool {
+    name: &'static str,
+    description: String,
+}
+
+pub async fn show(State(live): State<Live>, headers: HeaderMap) -> Response {
+    let site = live.site();
+    let (caller, tenant) = match sign_in::visitor(&site, &headers).await {
+        Ok(caller) => (Some(caller.clone()), tenant(live.gateway(), &caller).await),
+        Err(Denial::NoToken) => (None, Html::of(&Ways::new(&site, CONNECT_PATH, ""))),
+        Err(denial) => return sign_in::refuse(&site, denial),
+    };
+    // An issuer that only lists machines' subjects cannot sign an assistant in.
+    let issuers = &site.config.gateway.issuers;
+    let issuer = issuers.iter().find(|issuer| issuer.tenant_claim.is_some() || issuer.mcp_client.is_some());
+    let client_id = issuer.and_then(|issuer| issuer.mcp_client.as_ref()).map(|client| client.id.as_str());
+    let connect = Connect {
+        is_disabled: site.config.gateway.mcp == Switch::Disabled,
+        endpoint: &site.auth.resource.url,
+        scope: site.auth.resource.scope_name(Scope::EvidenceRead),
+        uses_oauth: issuer.is_some(),
+        clients: clients(&site, issuer.is_some(), client_id),
+        tenant,
+    };
+    html::page(&site, caller.as_deref(), "Connect", &connect)
+}
+
+fn clients(site: &Site, uses_oauth: bool, client_id: Option<&str>) -> [Client; 3] {
+    let url = &site.auth.resource.url;
+    let quoted = |word: &str| format!("'{}'", word.replace('\'', r"'\''"));
+    let mut claude = format!("claude mcp add --transport http exhibit {}", quoted(url));
+    let mut cursor = json!({"mcpServers": {"exhibit": {"url": url}}});
+    let mut code = json!({"servers": {"exhibit": {"type": "http", "url": url}}});
+    if let Some(id) = client_id {
+        claude += &format!(" --client-id {}", quoted(id));
+        let scope = site.auth.resource.scope_name(Scope::EvidenceRead);
+        cursor["mcpServers"]["exhibit"]["auth"] = json!({"CLIENT_ID": id, "scopes": [scope]});
+        code["servers"]["exhibit"]["oauth"] = json!({"clientId": id});
+    } else if !uses_oauth {
+        claude += r#" --header "Authorization: Bearer $EXHIBIT_TOKEN""#;
+        cursor["mcpServers"]["exhibit"]["headers"] = json!({"Authorization": "Bearer ${env:EXHIBIT_TOKEN}"});
+        code["servers"]["exhibit"]["headers"] = json!({"Authorization": "Bearer ${input:exhibit-token}"});
+        code["inputs"] =
+            json!([{"type": "promptString", "id": "exhibit-token", "description": "Exhibit token", "password": true}]);
+    }
+    [
+        Client { name: "Claude Code", place: "in a terminal", entry: claude },
+        Client { name: "Cursor", place: "in .cursor/mcp.json", entry: format!("{cursor:#}") },
+        Client { name: "VS Code", place: "in .vscode/mcp.json", entry: format!("{code:#}") },
+    ]
+}
+
+/// The sources come from `get_readiness` itself and the tools from the rule of `tools/list`, so neither can disagree.
+async fn tenant(gateway: &Gateway, caller: &Caller) -> Html {
+    let parse = |json: &[u8]| serde_json::from_slice::<Value>(json).unwrap_or_default();
+    let readiness = catalogue::find("get_readiness").expect("it is in the catalogue");
+    let sources = match gateway.call(caller, ENTRY_POINT, readiness, json!({"max_bytes": 1 << 20})).await {
+        Ok(answer) => views::table(parse(&answer.json)["data"]["sources"].as_array().map_or(&[][..], Vec::as_slice)),
+        Err(failure) => views::remark(&format!("The sources could not be checked. {failure}")),
+    };
+    let tools = CATALOGUE.iter().filter(|tool| tool.is_listed_for(caller));
+    let tools = tools
+        .map(|tool| Tool { name: tool.name, description: views::text(&parse(tool.listing.as_bytes())["description"]) });
+    Html::of(&Tenant { name: caller.tenant_name(), sources, tools: tools.collect() })
+}

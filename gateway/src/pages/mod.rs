@@ -1,0 +1,32 @@
+//! The pages for people: evidence links, Connect, and signing in to them. They run no script.
+
+mod connect;
+mod cookies;
+mod evidence;
+mod html;
+mod oauth;
+mod sign_in;
+mod views;
+
+use axum::Router;
+use axum::routing::{get, post};
+pub use cookies::check_key;
+
+use crate::routes::Live;
+
+pub const EVIDENCE_PATH: &str = "/evidence/";
+const CONNECT_PATH: &str = "/connect";
+const CALLBACK_PATH: &str = "/sign-in/callback";
+/// How the trail and the audit log say that a call came from a page.
+const ENTRY_POINT: &str = "page";
+
+pub fn routes(base: &str) -> Router<Live> {
+    Router::new()
+        .without_v07_checks()
+        .route(&format!("{base}{EVIDENCE_PATH}{{id}}"), get(evidence::show))
+        .route(&format!("{base}{CONNECT_PATH}"), get(connect::show))
+        .route(&format!("{base}/sign-in"), get(oauth::start).post(sign_in::with_token))
+        .route(&format!("{base}{CALLBACK_PATH}"), get(oauth::finish))
+        .route(&format!("{base}/sign-out"), post(sign_in::sign_out))
+        .layer(axum::middleware::map_response(html::protect))
+}

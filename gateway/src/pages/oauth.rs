@@ -1,0 +1,132 @@
+//! Signing in at an issuer: the authorization code flow of a public client, with PKCE.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use axum::extract::{RawQuery, State};
+use axum::response::{IntoResponse, Redirect, Response};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use exhibit_config::{Issuer, Scope};
+use exhibit_runtime::random_token;
+use http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use url::Url;
+
+use super::cookies::{Cookies, FLOW};
+use super::sign_in::{ask, enter, fields, own_page};
+use super::{CALLBACK_PATH, html};
+use crate::auth::{discover, endpoint};
+use crate::routes::{Live, Site};
+
+const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(10);
+const ISSUER_FAILED: &str = "The issuer did not complete the sign-in. Try again; the gateway's log has the cause.";
+
+/// It travels in a cookie, so any replica can finish what another began.
+#[derive(Serialize, Deserialize)]
+struct Flow {
+    issuer: String,
+    client_id: String,
+    token_endpoint: String,
+    /// The issuer has promised to name itself in its response (RFC 9207).
+    names_itself: bool,
+    state: String,
+    verifier: String,
+    next: String,
+}
+
+pub async fn start(State(live): State<Live>, RawQuery(query): RawQuery) -> Response {
+    let (site, query) = (live.site(), fields(query.unwrap_or_default().as_bytes()));
+    let next = own_page(query.get("next").map_or("", String::as_str));
+    let issuer = query.get("issuer").and_then(|index| site.config.gateway.issuers.get(index.parse::<usize>().ok()?));
+    let client = issuer.and_then(|issuer| issuer.browser_client.as_ref());
+    let (Some(issuer), Some(client), Some(cookies)) = (issuer, client, Cookies::of(&site)) else {
+        return ask(&site, next, "");
+    };
+    match authorization(&site, issuer, &client.id, next).await {
+        Ok((url, flow)) => (cookies.seal(&FLOW, &flow), Redirect::to(url.as_str())).into_response(),
+        Err(error) => failed(&site, &issuer.issuer, next, &error),
+    }
+}
+
+async fn authorization(site: &Site, issuer: &Issuer, client_id: &str, next: &str) -> Result<(Url, Flow), String> {
+    let metadata = discover(issuer).await?;
+    let location = |name: &str| {
+        let url = metadata[name].as_str().ok_or(format!("its metadata has no {name}"))?;
+        endpoint(issuer, url).map(|_| url.to_owned())
+    };
+    let flow = Flow {
+        issuer: issuer.issuer.clone(),
+        client_id: client_id.to_owned(),
+        token_endpoint: location("token_endpoint")?,
+        names_itself: metadata["authorization_response_iss_parameter_supported"] == true,
+        state: random_token(),
+        verifier: random_token(),
+        next: next.to_owned(),
+    };
+    // An issuer whose subjects are listed in the config need not know our scope.
+    let read = issuer.tenant_claim.as_ref().map(|_| issuer.scope_name(Scope::EvidenceRead));
+    let openid = metadata.get("id_token_signing_alg_values_supported").map(|_| "openid");
+    let scope = openid.into_iter().chain(read).collect::<Vec<_>>().join(" ");
+    let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&flow.verifier));
+    let redirect_uri = html::url(site, CALLBACK_PATH);
+    let parameters: [(&str, &str); 8] = [
+        ("response_type", "code"),
+        ("client_id", client_id),
+        ("redirect_uri", &redirect_uri),
+        ("scope", &scope),
+        ("resource", &site.auth.resource.url),
+        ("state", &flow.state),
+        ("code_challenge", &challenge),
+        ("code_challenge_method", "S256"),
+    ];
+    let url = Url::parse_with_params(&location("authorization_endpoint")?, parameters);
+    Ok((url.map_err(|error| error.to_string())?, flow))
+}
+
+pub async fn finish(State(live): State<Live>, RawQuery(query): RawQuery, headers: HeaderMap) -> Response {
+    let (site, query) = (live.site(), fields(query.unwrap_or_default().as_bytes()));
+    let cookies = Cookies::of(&site);
+    let flow = cookies.as_ref().and_then(|cookies| cookies.open::<Flow>(&FLOW, &headers));
+    let Some(flow) = flow.filter(|flow| query.get("state") == Some(&flow.state)) else {
+        return ask(&site, "", "This sign-in took too long, or was not started in this browser. Start again.");
+    };
+    let response = match exchange(&site, &flow, &query).await {
+        Ok(token) => enter(&site, &token, &flow.next).await,
+        Err(error) => failed(&site, &flow.issuer, &flow.next, &error),
+    };
+    (cookies.map(|cookies| cookies.clear(&FLOW)), response).into_response()
+}
+
+/// Trades the code for an access token.
+async fn exchange(site: &Site, flow: &Flow, query: &HashMap<String, String>) -> Result<String, String> {
+    let issuer = site.config.gateway.issuers.iter().find(|issuer| issuer.issuer == flow.issuer);
+    let issuer = issuer.ok_or("it is no longer configured")?;
+    if query.get("iss").map_or(flow.names_itself, |named| *named != flow.issuer) {
+        return Err("the response does not name it as its issuer".into());
+    }
+    let code = query.get("code").ok_or_else(|| refusal(query.get("error").map(String::as_str)))?;
+    let redirect_uri = html::url(site, CALLBACK_PATH);
+    let form: [(&str, &str); 6] = [
+        ("grant_type", "authorization_code"),
+        ("code", code),
+        ("redirect_uri", &redirect_uri),
+        ("client_id", &flow.client_id),
+        ("code_verifier", &flow.verifier),
+        ("resource", &site.auth.resource.url),
+    ];
+    let outbound = endpoint(issuer, &flow.token_endpoint)?;
+    let reply = async { outbound.post("").form(&form).timeout(EXCHANGE_TIMEOUT).send().await?.json::<Value>().await };
+    let reply = reply.await.map_err(|failure| failure.message)?;
+    reply["access_token"].as_str().map(str::to_owned).ok_or_else(|| refusal(reply["error"].as_str()))
+}
+
+fn refusal(error: Option<&str>) -> String {
+    format!("it answered {:.64}", error.unwrap_or("with neither a grant nor an error"))
+}
+
+fn failed(site: &Site, issuer: &str, next: &str, error: &str) -> Response {
+    tracing::warn!(issuer, error, "a sign-in failed");
+    ask(site, next, ISSUER_FAILED)
+}

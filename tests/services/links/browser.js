@@ -1,0 +1,86 @@
+// Drives Chromium through sign-in and a list of pages. It reads its job on stdin and prints what it saw.
+// With EXHIBIT_SCREENSHOTS=FOLDER it saves each page, and pictures of it at both widths, light and dark.
+/* global document, getComputedStyle */
+import { writeFileSync } from "node:fs";
+import { json } from "node:stream/consumers";
+import { chromium } from "playwright-core";
+
+/** @type {{url: string, signIn: {token?: string, login?: string}, pages: Record<string, string>}} */
+const { url, signIn, pages } = await json(process.stdin);
+const folder = process.env.EXHIBIT_SCREENSHOTS;
+const WIDTHS = [390, 1200];
+
+const browser = await chromium.launch({
+  executablePath: "/usr/bin/chromium",
+  args: ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+});
+const page = await browser.newPage();
+/** @type {string[]} */
+const problems = [];
+page.on("console", (message) => {
+  if (message.text().includes("Content Security Policy")) problems.push(message.text());
+});
+
+/** @param {string} name */
+async function look(name) {
+  for (const width of WIDTHS) {
+    await page.setViewportSize({ width, height: 800 });
+    if (await page.evaluate(() => document.documentElement.scrollWidth > document.documentElement.clientWidth)) {
+      problems.push(`${name} is wider than ${width} pixels`);
+    }
+    for (const colorScheme of folder ? ["light", "dark"] : []) {
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({ path: `${folder}/${name}-${width}-${colorScheme}.png`, fullPage: true, caret: "initial" });
+    }
+  }
+  if (folder) writeFileSync(`${folder}/${name}.html`, await page.content());
+  if (await page.locator("#injected, script").count()) problems.push(`${name} took text for markup`);
+  if (await page.evaluate(() => getComputedStyle(document.body).margin !== "0px")) problems.push(`${name} has no style`);
+  return page.evaluate(() => {
+    const views = ["logs", "chart", "waterfall", "graph", "lines"].filter((view) => document.querySelector(`.${view}`));
+    if (document.querySelector("td")) views.push("table");
+    if (document.querySelector("img")?.naturalWidth) views.push("picture");
+    return { views, text: document.body.innerText };
+  });
+}
+
+/** Reaches a control with the Tab key alone. @param {string} selector */
+async function tabTo(selector) {
+  for (let presses = 0; !(await page.locator(`${selector}:focus`).count()); presses++) {
+    if (presses === 10) throw new Error(`the keyboard does not reach ${selector}`);
+    await page.keyboard.press("Tab");
+  }
+}
+
+try {
+  const first = url + Object.values(pages)[0];
+  await page.goto(first);
+  await look(signIn.token ? "sign-in-token" : "sign-in-issuer");
+  if (signIn.token) {
+    await tabTo("#token");
+    await page.keyboard.type(signIn.token);
+    await page.keyboard.press("Enter");
+  } else {
+    await tabTo("a.button");
+    await page.keyboard.press("Enter");
+    await page.fill("[name=login]", signIn.login);
+    await page.fill("[name=password]", "any");
+    await page.getByRole("button", { name: "Sign-in" }).click();
+    await page.getByRole("button", { name: "Continue" }).click();
+  }
+  await page.waitForSelector("#verdict");
+  if (page.url() !== first) problems.push(`the sign-in led to ${page.url()}`);
+  if (await page.evaluate(() => document.cookie.includes("exhibit"))) problems.push("a script can read the cookie");
+
+  const seen = {};
+  for (const [name, path] of Object.entries(pages)) {
+    await page.goto(url + path);
+    seen[name] = await look(name);
+  }
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await page.waitForSelector(".gate");
+  if ((await page.goto(first)).status() !== 401) problems.push("the link opens after signing out");
+  console.log(JSON.stringify({ problems, pages: seen }));
+} finally {
+  await browser.close();
+}

@@ -1,0 +1,4 @@
+//! Evidence links in a real browser, and on a real database.
+
+mod browser;
+mod replicas;
