@@ -10,7 +10,9 @@ const MAX_GROUP_KEYS: usize = 8;
 
 /// Refuses a key whose values are hidden: filtering or counting by it would spell them out.
 pub fn check_key(key: &str) -> Result<(), Failure> {
-    if is_masked_key(key) || gen_ai::is_content_key(key) {
+    // Sources look a key up whatever its punctuation, so `api:key` reads `api_key`.
+    let folded = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    if [key, folded.as_str()].into_iter().any(|key| is_masked_key(key) || gen_ai::is_content_key(key)) {
         let message = format!("Values of {key:?} are hidden, so they cannot be filtered or grouped. Use another key.");
         return Err(Failure::policy_denied(message).with_reason("masked_key"));
     }
