@@ -5,6 +5,10 @@ use exhibit_telemetry::{Attributes, Span, same_key, semconv};
 
 pub const WITHHELD: &str = "[REDACTED:genai_content]";
 
+const NAMESPACE: &str = "gen_ai";
+/// Bounds the search for a key's end.
+const LONGEST_KEY: usize = 128;
+
 /// Key prefixes of the conventions and of the common instrumentations.
 const MARKERS: &[&str] = &[
     "gen_ai.",
@@ -69,13 +73,37 @@ pub fn is_allowed(key: &str) -> bool {
 
 /// Whether the key itself says that it may hold a prompt or a response.
 pub fn is_content_key(key: &str) -> bool {
-    has_prefix(key, MARKERS) && !is_allowed(key)
+    is_marker(key) && !is_allowed(key)
+}
+
+/// The namespace may also hold a map, or stand below a shipper's own key, as in `attributes.gen_ai.prompt`.
+fn is_marker(key: &str) -> bool {
+    has_prefix(key, MARKERS) || key.contains(NAMESPACE)
 }
 
 pub fn marks(attributes: &Attributes) -> bool {
-    let marks =
-        |(key, value)| has_prefix(key, MARKERS) || (same_key(key, semconv::EVENT_NAME) && has_prefix(value, MARKERS));
-    attributes.iter().any(marks)
+    attributes.iter().any(|(key, value)| {
+        is_marker(key)
+            || (same_key(key, semconv::EVENT_NAME) && has_prefix(value, MARKERS))
+            || (key == "event" && value.starts_with("gen_ai."))
+    })
+}
+
+/// Whether a marking key is given a value anywhere in a log body. That covers bodies whose fields cannot be read:
+/// those with a prefix, cut short, or quoted inside another line.
+pub fn is_assigned_in(body: &str) -> bool {
+    static STARTS: std::sync::LazyLock<aho_corasick::AhoCorasick> = std::sync::LazyLock::new(|| {
+        aho_corasick::AhoCorasick::new(MARKERS.iter().copied().chain([NAMESPACE])).expect("a few short words")
+    });
+    let bytes = body.as_bytes();
+    STARTS.find_iter(body).any(|found| {
+        let (before, after) = (&bytes[..found.start()], &bytes[found.end()..]);
+        let in_key = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'\\');
+        let rest_of_key = after.iter().take(LONGEST_KEY).take_while(|&&byte| in_key(byte)).count();
+        // A colon counts only after a quote: `llm.internal:8080` is a host.
+        !before.last().is_some_and(u8::is_ascii_alphanumeric)
+            && matches!(&after[rest_of_key..], [b'=', ..] | [b'"' | b'\'', b':', ..])
+    })
 }
 
 /// A quick test that spares parsing a log body which cannot have a marking field.

@@ -14,7 +14,8 @@ pub struct Line<'a> {
 /// Redacts the body in place, before fields are read from it: some secrets are known only by what surrounds them.
 pub fn conceal(call: &Call, record: &mut LogRecord) {
     let line = LogLine::new(record, &call.tenant.sources.line_fields);
-    if gen_ai::marks(&record.attributes) || (gen_ai::may_mark(&record.body) && gen_ai::marks(line.fields())) {
+    let in_body = || gen_ai::is_assigned_in(&record.body) || gen_ai::marks(line.fields());
+    if gen_ai::marks(&record.attributes) || (gen_ai::may_mark(&record.body) && in_body()) {
         let attributes = gen_ai::allowed(&record.attributes).chain(gen_ai::allowed(line.fields())).collect();
         (record.severity, record.trace_id, record.attributes) = (line.severity(), line.trace_id(), attributes);
         record.body = gen_ai::WITHHELD.into();

@@ -77,3 +77,27 @@ async fn no_tool_returns_a_prompt() {
     let grouped = client.call_err("aggregate_spans", in_hour(json!({"group_by": ["gen_ai.input.messages"]}))).await;
     assert_eq!(grouped.reason, "masked_key");
 }
+
+#[tokio::test]
+async fn a_prompt_is_withheld_however_its_line_is_wrapped() {
+    let withheld = [
+        r#"{"level":"INFO","fields":{"gen_ai.prompt":"pelicans"}}"#,
+        r#"{"body":"pelicans","attributes":{"gen_ai.system":"x"}}"#,
+        r#"{"log":"{\"gen_ai.prompt\":\"pelicans\"}"}"#,
+        r#"{"event":"gen_ai.user.message","content":"pelicans"}"#,
+        r#"{"gen_ai.prompt":"pelicans, cut sho"#,
+        r#"09:00:00 INFO chat gen_ai.prompt="pelicans""#,
+        "INFO {'llm.input_messages': 'pelicans'}",
+    ];
+    let readable = ["dial llm.internal:8080 failed", "at shop.gen_ai.Client.call(Client.java:7)", "vllm.port=8000"];
+    let lines = withheld.iter().chain(&readable).map(|body| log("agent", 0, body));
+    let as_map = r#"{"prompt":"pelicans"}"#;
+    let lines = logs(lines.chain([log("agent", 0, "chat").with("gen_ai", as_map)]));
+    let traced = span("agent", "op", (1, 1, 0), 0, 1).with("gen_ai", as_map);
+    let (_stack, client) = loaded(&[lines, spans([traced])]).await;
+    let answer = client.call("query_logs", in_hour(json!({}))).await.to_string();
+    assert!(!answer.contains("pelican"), "{answer}");
+    assert!(readable.iter().all(|body| answer.contains(*body)), "{answer}");
+    let trace = client.call("get_trace", json!({"trace_id": "1"})).await.to_string();
+    assert!(!trace.contains("pelican"), "{trace}");
+}
