@@ -24,13 +24,22 @@ pub(super) fn check(filters: &[Filter]) -> Result<(), Failure> {
 
 impl Diagnosis<'_> {
     /// `filters`, with one more for each `prefix` or `contains` that a value passes only by its redacted part.
+    /// A whole value that would be redacted is refused, since an answer would confirm the guess.
     pub(super) async fn blind_to_secrets<'f>(&self, filters: &'f [Filter]) -> Result<Cow<'f, [Filter]>, Failure> {
+        let redactor = &self.call.tenant.redactor;
+        let names_a_secret = |filter: &Filter| {
+            matches!(filter.op(), FilterOp::Eq | FilterOp::In | FilterOp::Neq)
+                && filter.values.iter().any(|value| redactor.scan_value(&filter.key, value) != value.as_str())
+        };
+        if filters.iter().any(names_a_secret) {
+            let message = "A filter names a value that is redacted, so it cannot be matched. Use another label.";
+            return Err(Failure::policy_denied(message).with_reason("masked_value"));
+        }
         let mut guarded = Cow::Borrowed(filters);
         for filter in filters.iter().filter(|filter| matches!(filter.op(), FilterOp::Prefix | FilterOp::Contains)) {
             // All of the label's values, so that nothing the caller can observe depends on what a guess matched.
             let selector = Selector { filters: &[], ..self.selector };
             let values = self.call.take(self.source.values(self.scope, selector, &filter.key).await?);
-            let redactor = &self.call.tenant.redactor;
             let is_hidden = |value: &String| {
                 redactor.scan_value(&filter.key, value) != value.as_str()
                     && !crate::filters::holds(redactor, filter, Some(value))

@@ -143,6 +143,10 @@ async fn a_hidden_label_value_cannot_be_read_or_spelt_out() {
     ] {
         assert_eq!(values(&client.call("query_metrics", question(arguments)).await), expected);
     }
+    for (op, value) in [("eq", "ada@example.com"), ("eq", "bob@example.com"), ("neq", "ada@example.com")] {
+        let refused = client.call_err("query_metrics", question(json!({"filters": guess(op, value)}))).await;
+        assert_eq!(refused.reason, "masked_value");
+    }
     let listed = client
         .call("list_metrics", window(0, 120, json!({"metric": "queue.length", "label": "owner", "contains": "ad"})))
         .await;
