@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use exhibit_ci::{Requests, Run};
 use exhibit_config::ProviderKind;
 use exhibit_store::args;
+use jiff::Timestamp;
 
 use super::{
     history::{History, horizon, is_watched},
@@ -23,6 +24,8 @@ const REPOSITORY: &str = "tenant = $1 AND repository = $2";
 
 /// A run's id and attempt.
 type Attempt = (String, u32);
+/// An attempt to ask after, with its ETag and the time at which its run was created.
+type Wanted = (Attempt, Option<String>, Timestamp);
 
 pub async fn poll(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(), Error> {
     let (settings, store) = (&observer.config().observer, &observer.store);
@@ -44,24 +47,27 @@ pub async fn poll(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(),
     let listed: HashSet<Attempt> = runs.iter().map(|run| (run.id.clone(), run.attempt)).collect();
     runs.retain(|run| known.get(&(run.id.clone(), run.attempt)).is_none_or(|&finished| !finished && run.is_finished()));
     // A list shows only a run's latest attempt, and one before it may have failed unseen.
-    let earlier = runs.iter().flat_map(|run| (1..run.attempt).map(|attempt| (run.id.clone(), attempt)));
-    let unseen: Vec<_> = earlier.filter(|attempt| !known.contains_key(attempt)).collect();
-    let mut wanted: Vec<_> = unseen.iter().map(|attempt| (attempt.clone(), None)).collect();
+    let earlier = runs.iter().flat_map(|run| {
+        (1..run.attempt).map(move |attempt| ((run.id.clone(), attempt), None::<String>, run.created_at))
+    });
+    let mut wanted: Vec<Wanted> = earlier.filter(|(attempt, ..)| !known.contains_key(attempt)).collect();
+    let unseen: Vec<Attempt> = wanted.iter().map(|(attempt, ..)| attempt.clone()).collect();
     wanted.extend(
         unfinished(observer, name, repository, client.kind() == ProviderKind::Github)
             .await?
             .into_iter()
-            .filter(|(attempt, _)| !listed.contains(attempt)),
+            .filter(|(attempt, ..)| !listed.contains(attempt)),
     );
 
     let (mut gone, mut etags) = (Vec::new(), Vec::new());
-    for (attempt, etag) in wanted {
+    for (attempt, etag, created_at) in wanted {
         if error.is_none() {
             match client.run_if_changed(&attempt.0, Some(attempt.1), etag.as_deref(), requests).await {
                 Ok(None) => continue,
                 Ok(Some(run)) => {
                     etags.push((attempt, run.etag));
-                    runs.push(run.value);
+                    // Asked for by attempt, GitHub dates a rerun from its own start, which would misplace it.
+                    runs.push(Run { created_at, ..run.value });
                     continue;
                 }
                 Err(exhibit_ci::Error::NotFound | exhibit_ci::Error::Denied(_)) => {
@@ -130,11 +136,16 @@ async fn unfinished(
     tenant: &str,
     repository: &str,
     has_etags: bool,
-) -> Result<Vec<(Attempt, Option<String>)>, Error> {
+) -> Result<Vec<Wanted>, Error> {
     let sql = format!(
-        "SELECT run_id, attempt, etag FROM ci_runs WHERE {REPOSITORY} AND outcome = 'running' \
+        "SELECT run_id, attempt, etag, created_at FROM ci_runs WHERE {REPOSITORY} AND outcome = 'running' \
          AND ($4 OR {{now}} - seen_at >= ({{now}} - created_at - 3600000) / 20) ORDER BY RANDOM() LIMIT $3"
     );
     let rows = observer.store.all(&sql, args![tenant, repository, MAX_FOLLOWED, has_etags]).await?;
-    rows.iter().map(|row| Ok(((row.get(0)?, row.get::<i64>(1)? as u32), row.get(2)?))).collect()
+    rows.iter()
+        .map(|row| {
+            let created_at = Timestamp::from_millisecond(row.get::<i64>(3)?).unwrap_or_default();
+            Ok(((row.get(0)?, row.get::<i64>(1)? as u32), row.get(2)?, created_at))
+        })
+        .collect()
 }

@@ -72,6 +72,15 @@ async fn each_failed_attempt_is_news_even_one_that_no_poll_listed() {
 }
 
 #[tokio::test]
+async fn an_attempt_that_is_fetched_by_id_keeps_its_runs_place() {
+    let first = Run::new(1, Failed).minutes_ago(4);
+    let watched = Watched::github(std::slice::from_ref(&first)).await;
+    let second = first.rerun(Failed);
+    watched.poll(&[second.clone(), second.rerun(Passed)]).await;
+    assert_eq!(watched.news().await, ["failed 1.1", "failed 1.2 superseded", "recovered 1.3"]);
+}
+
+#[tokio::test]
 async fn runs_that_have_left_the_first_page_are_still_followed() {
     let (long, old) =
         (Run::new(2, Running).branch("slow").minutes_ago(50), Run::new(1, Passed).branch("old").minutes_ago(55));

@@ -34,7 +34,13 @@ pub fn answer(world: &mut World, name: &str, path: &[&str], request: &Request) -
             list(api, name, held, Some(file), request)
         }
         ["runs", id] => one(held.attempt(id.parse().ok()?, None)?),
-        ["runs", id, "attempts", attempt] => one(held.attempt(id.parse().ok()?, Some(attempt.parse().ok()?))?),
+        ["runs", id, "attempts", attempt] => {
+            let (found, revision) = held.attempt(id.parse().ok()?, Some(attempt.parse().ok()?))?;
+            // Here alone, a rerun's `created_at` is its own and not the run's.
+            let created_at = if found.attempt == 1 { found.created_at } else { found.updated_at };
+            let dated = Run { created_at, ..found.clone() };
+            request.conditional(revision, || json(200, run(api, name, &dated)))
+        }
         ["runs", id, "attempts", attempt, "jobs"] => {
             let (run, _) = held.attempt(id.parse().ok()?, Some(attempt.parse().ok()?))?;
             let indexes: Vec<_> = (0..run.jobs.len()).collect();
