@@ -45,13 +45,17 @@ pub async fn poll(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(),
 
     let known = known(observer, name, repository, &runs).await?;
     let listed: HashSet<Attempt> = runs.iter().map(|run| (run.id.clone(), run.attempt)).collect();
-    runs.retain(|run| known.get(&(run.id.clone(), run.attempt)).is_none_or(|&finished| !finished && run.is_finished()));
+    let is_news =
+        |run: &Run| known.get(&(run.id.clone(), run.attempt)).is_none_or(|&finished| !finished && run.is_finished());
+    // A webhook may have brought the latest attempt alone. Attempts from before the horizon are never on record.
+    let may_be_hooked = |run: &Run| client.kind() == ProviderKind::Github && run.created_at.as_millisecond() >= horizon;
     // A list shows only a run's latest attempt, and one before it may have failed unseen.
-    let earlier = runs.iter().flat_map(|run| {
+    let earlier = runs.iter().filter(|&run| is_news(run) || may_be_hooked(run)).flat_map(|run| {
         (1..run.attempt).map(move |attempt| ((run.id.clone(), attempt), None::<String>, run.created_at))
     });
     let mut wanted: Vec<Wanted> = earlier.filter(|(attempt, ..)| !known.contains_key(attempt)).collect();
     let unseen: Vec<Attempt> = wanted.iter().map(|(attempt, ..)| attempt.clone()).collect();
+    runs.retain(is_news);
     wanted.extend(
         unfinished(observer, name, repository, client.kind() == ProviderKind::Github)
             .await?

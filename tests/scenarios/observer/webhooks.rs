@@ -1,4 +1,7 @@
-use exhibit_tests::ci::{Provider, Run, State::Failed};
+use exhibit_tests::ci::{
+    Provider, Run,
+    State::{Failed, Passed},
+};
 use serde_json::json;
 
 use super::{HOOK_SECRET, SHOP, Watched};
@@ -29,4 +32,14 @@ async fn a_webhook_needs_this_tenants_secret_and_counts_once_beside_polls() {
     }
     watched.poll(&[run]).await;
     assert_eq!(watched.news().await, ["failed 1.1"]);
+}
+
+#[tokio::test]
+async fn a_poll_finds_the_failure_before_a_rerun_that_came_by_webhook() {
+    let watched = Watched::github(&[]).await;
+    let first = Run::new(1, Failed);
+    let second = first.rerun(Passed);
+    watched.hook(&second).await;
+    watched.poll(&[first, second]).await;
+    assert_eq!(watched.news().await, ["failed 1.1 superseded", "recovered 1.2"]);
 }
