@@ -45,6 +45,21 @@ pub fn check(filters: &[Filter]) -> Result<(), Failure> {
     Ok(())
 }
 
+/// For a key whose values are a few fixed words. Another spelling would match nothing, and that would read as absence.
+pub fn check_words(filter: &Filter, words: &[&str]) -> Result<(), Failure> {
+    let fits = |word: &str, value: &str| match filter.op() {
+        FilterOp::Eq | FilterOp::In | FilterOp::Neq => word == value,
+        FilterOp::Prefix => word.starts_with(value),
+        FilterOp::Contains => word.contains(value),
+        FilterOp::Gt | FilterOp::Gte | FilterOp::Lt | FilterOp::Lte => false,
+    };
+    if filter.values.iter().all(|value| words.iter().any(|&word| fits(word, value.as_str()))) {
+        return Ok(());
+    }
+    let (key, words) = (&filter.key, words.join(", "));
+    Err(Failure::invalid_arguments(format!("The key {key:?} has only these values: {words}. Filter by one of them.")))
+}
+
 /// A finite number, or a duration such as Go's `1.5s` in milliseconds.
 pub fn number(text: &str) -> Option<f64> {
     let duration = || text.parse().ok().as_ref().map(jiff::SignedDuration::as_millis_f64);

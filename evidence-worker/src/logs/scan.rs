@@ -97,6 +97,9 @@ impl<'a> LogScan<'a> {
     fn checked(&self) -> Result<(LogQuery<'a>, Option<Fingerprint>), Failure> {
         let selection = self.selection;
         filters::check(&selection.filters)?;
+        for filter in selection.filters.iter().filter(|filter| filter.key == "severity") {
+            filters::check_words(filter, &["trace", "debug", "info", "warn", "error", "fatal"])?;
+        }
         let invalid = |message: &str| Failure::invalid_arguments(message);
         let severity = |number| Severity::from_number(number).ok_or_else(|| invalid("min_severity is no severity."));
         let trace_id = |hex| TraceId::parse(hex).ok_or_else(|| invalid(crate::spans::TRACE_ID_FORM));

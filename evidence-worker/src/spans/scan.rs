@@ -12,6 +12,9 @@ use crate::{
     meter::Meter,
 };
 
+const KINDS: &[&str] = &["unspecified", "internal", "server", "client", "producer", "consumer"];
+const STATUSES: &[&str] = &["unset", "ok", "error"];
+
 #[derive(Clone, Copy, Default)]
 pub struct SpanScan<'a> {
     /// Its `detail` is worked out from the keys.
@@ -115,6 +118,13 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn start(scan: SpanScan<'a>, call: &'a Call) -> Result<Self, Failure> {
         filters::check(scan.query.filters)?;
+        for filter in scan.query.filters {
+            match SpanKey::named(&filter.key) {
+                SpanKey::Kind => filters::check_words(filter, KINDS)?,
+                SpanKey::Status => filters::check_words(filter, STATUSES)?,
+                _ => {}
+            }
+        }
         Ok(Self {
             source: call.traces()?,
             scope: call.scope()?,

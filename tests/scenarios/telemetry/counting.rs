@@ -78,3 +78,21 @@ async fn which_operations_fail_with_a_trace_to_open() {
         assert_eq!(gaps(&client.call("aggregate_spans", in_hour(arguments)).await), ["unknown_field"]);
     }
 }
+
+#[tokio::test]
+async fn a_value_that_a_built_in_key_never_has_is_refused() {
+    let failed = span("shop", "pay", (1, 1, 0), 0, 5).server().failed("declined");
+    let (_stack, client) = loaded(&[logs([log("shop", 0, "x").level("ERROR")]), spans([failed])]).await;
+    let filter =
+        |key: &str, op: &str, value: &str| in_hour(json!({"filters": [{"key": key, "op": op, "value": value}]}));
+    for (tool, key, op, wrong, right) in [
+        ("aggregate_logs", "severity", "eq", "ERROR", "error"),
+        ("aggregate_spans", "status", "neq", "ERROR", "error"),
+        ("aggregate_spans", "status", "gte", "500", "error"),
+        ("aggregate_spans", "kind", "prefix", "SPAN_KIND", "server"),
+    ] {
+        let refused = client.call_err(tool, filter(key, op, wrong)).await;
+        assert_eq!((refused.code.as_str(), refused.message.contains(right)), ("invalid_arguments", true));
+        assert_eq!(client.call(tool, filter(key, "eq", right)).await["data"]["total"], 1);
+    }
+}
