@@ -181,6 +181,10 @@ impl Evidence for GetTrace {
         let tree = Tree::new(&spans);
         let (start, duration) = tree.extent();
         call.saw_data_at(start + duration);
+        let lag = call.tenant.sources.traces.as_ref().map(|source| source.ingestion_lag).unwrap_or_default();
+        if start + duration > call.now.saturating_sub(lag.as_nanos().try_into().unwrap_or(i64::MAX)) {
+            call.gap(Reason::WindowNotSettled, "The trace is so recent that more of its spans may still be arriving.");
+        }
         let orphans = (0..spans.len()).filter(|&span| tree.is_orphan(span)).count();
         if orphans > 0 {
             call.gap(Reason::MissingSpans, format!("{orphans} spans name a parent that is not in the trace."));

@@ -84,3 +84,11 @@ async fn a_broken_trace_is_shown_and_marked() {
     assert_eq!(client.call("get_trace", json!({"trace_id": "2"})).await["data"]["span_count"], 4999);
     assert_eq!(client.call("get_trace", json!({"trace_id": "3"})).await["data"]["span_count"], 2);
 }
+
+#[tokio::test]
+async fn a_trace_that_may_still_be_arriving_is_not_complete() {
+    let now = jiff::Timestamp::now().as_millisecond() - exhibit_tests::records::START_MS;
+    let (_stack, client) = loaded(&[spans([span("shop", "GET", (1, 1, 0), now, 5)])]).await;
+    let trace = client.call("get_trace", json!({"trace_id": "1"})).await;
+    assert_eq!((&trace["complete"], gaps(&trace)), (&json!(false), vec!["window_not_settled"]));
+}
