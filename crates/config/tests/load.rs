@@ -125,6 +125,8 @@ fn tenants_on_one_backend_need_something_between_them() {
         ("org_id: a", "org_id: b", &[]),
         ("org_id: a", "org_id: a", &same),
         ("org_id: a", "", &same),
+        ("allow_http: true, token_file: a", "allow_http: true, token_file: b", &[]),
+        ("allow_http: true, token_file: a", "", &same),
         ("match: {ns: a}", "match: {ns: b}", &[]),
         ("match: {ns: [a, c]}", "match: {ns: [b, c]}", &same),
         ("match: {ns: a}", "match: {team: b}", &same),

@@ -23,7 +23,7 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
             }
         }
         for (key, _, source) in sources(tenant) {
-            let neighbours = backends.entry((key, view(source))).or_default();
+            let neighbours = backends.entry((key, place(source))).or_default();
             if let Some((other, _)) = neighbours.iter().find(|(_, other)| !are_apart(source, other)) {
                 let message = format!(
                     "reads the same data as tenant `{other}`; separate them with `org_id`, credentials or `match` \
@@ -36,14 +36,19 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
     }
 }
 
-/// Where a source is, and who it signs in as.
-fn view(source: &Source) -> impl Eq + std::hash::Hash {
-    let connection = &source.connection;
-    let url = &connection.url;
+fn place(source: &Source) -> impl Eq + std::hash::Hash {
+    let url = &source.connection.url;
     let host = if is_loopback(url) { Some("localhost") } else { url.host_str().map(|host| host.trim_end_matches('.')) };
-    let place = (host, url.port(), url.path().trim_end_matches('/'));
-    let identity = connection.username.as_deref().ok_or(&connection.token_file);
-    (place, identity)
+    (host, url.port(), url.path().trim_end_matches('/'))
+}
+
+/// The names by which the backend can tell who is asking.
+fn names(source: &Source) -> [Option<&str>; 3] {
+    let connection = &source.connection;
+    let identity = connection.username.as_deref().or(connection.token_file.as_deref().and_then(|file| file.to_str()));
+    // VictoriaMetrics reads `1` as `1:0`.
+    let org = source.org_id.as_deref().map(|org| org.strip_suffix(":0").unwrap_or(org));
+    [identity, org, source.database.as_deref()]
 }
 
 /// A source that is `shared` may see its neighbour's data, as long as that neighbour is itself `shared` or confined.
@@ -52,8 +57,7 @@ fn are_apart(a: &Source, b: &Source) -> bool {
         b.matchers.get(label).is_some_and(|others| values.iter().all(|value| !others.contains(value)))
     });
     // One that is left out stands for the backend's default, which may be the other's, or may be everything.
-    let differ = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
-    let named_apart = differ(&a.org_id, &b.org_id) || differ(&a.database, &b.database);
+    let named_apart = names(a).into_iter().zip(names(b)).any(|(a, b)| a.is_some() && b.is_some() && a != b);
     let accepted = |source: &Source| source.shared || !source.matchers.is_empty();
     named_apart || disjoint || ((a.shared || b.shared) && accepted(a) && accepted(b))
 }
