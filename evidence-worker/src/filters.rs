@@ -2,6 +2,7 @@
 
 use exhibit_proto::{Failure, Filter, FilterOp};
 use exhibit_redact::{Redactor, is_masked_key};
+use exhibit_telemetry::SpanKey;
 
 use crate::{admission::newer_plan, gen_ai};
 
@@ -58,6 +59,12 @@ pub fn check_words(filter: &Filter, words: &[&str]) -> Result<(), Failure> {
     }
     let (key, words) = (&filter.key, words.join(", "));
     Err(Failure::invalid_arguments(format!("The key {key:?} has only these values: {words}. Filter by one of them.")))
+}
+
+/// The service that a filter names, where a caller used one in place of the `service` argument.
+pub fn wanted_service(filters: &[Filter]) -> Option<&str> {
+    let names_one = |filter: &&Filter| filter.op() == FilterOp::Eq && SpanKey::named(&filter.key) == SpanKey::Service;
+    filters.iter().find(names_one)?.values.first().map(String::as_str)
 }
 
 /// A finite number, or a duration such as Go's `1.5s` in milliseconds.

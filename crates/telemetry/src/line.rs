@@ -118,6 +118,7 @@ mod tests {
         for (body, severity) in [
             ("2026-01-02 10:00:00,123 ERROR pool is empty", Some("error")),
             ("2026/01/02 10:00:00 [warn] 7#7: upstream slow", Some("warn")),
+            ("10:00:00 [config] ERROR failed", Some("error")),
             ("WARNING:root:disk low", Some("warn")),
             ("panic: index out of range", Some("fatal")),
             ("scan found no error today", None),

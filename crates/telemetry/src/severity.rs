@@ -65,14 +65,13 @@ impl Severity {
             }
             _ => None,
         };
-        klog.or_else(|| {
-            line.split_ascii_whitespace().take(PREFIX_WORDS).enumerate().find_map(|(position, token)| {
-                let word = token.trim_start_matches(['[', '<', '(']).split([']', '>', ')', ':', '|', ',']).next()?;
-                let marked = word.bytes().all(|byte| !byte.is_ascii_lowercase())
-                    || token.starts_with('[')
-                    || (position == 0 && token.ends_with(':'));
-                Self::from_word(word).filter(|_| marked)
-            })
-        })
+        let stated = line.split_ascii_whitespace().take(PREFIX_WORDS).enumerate().filter_map(|(position, token)| {
+            let word = token.trim_start_matches(['[', '<', '(']).split([']', '>', ')', ':', '|', ',']).next()?;
+            let has_lowercase = word.bytes().any(|byte| byte.is_ascii_lowercase());
+            let marked = !has_lowercase || token.starts_with('[') || (position == 0 && token.ends_with(':'));
+            Some((has_lowercase, Self::from_word(word).filter(|_| marked)?))
+        });
+        // Capitals come first: brackets also hold the names of modules, as in `[config] ERROR`.
+        klog.or_else(|| stated.min_by_key(|(has_lowercase, _)| *has_lowercase).map(|(_, severity)| severity))
     }
 }

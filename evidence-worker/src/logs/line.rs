@@ -1,6 +1,6 @@
 //! A log line as a caller may know it.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::OnceCell};
 
 use exhibit_telemetry::{Environment, LogLine, LogRecord};
 
@@ -8,7 +8,8 @@ use crate::{call::Call, gen_ai};
 
 pub struct Line<'a> {
     pub log: LogLine<'a>,
-    pub(super) environment: Environment<'a>,
+    environment: Environment<'a>,
+    trace_id: OnceCell<Option<String>>,
 }
 
 /// Redacts the body in place, before fields are read from it: some secrets are known only by what surrounds them.
@@ -29,7 +30,11 @@ pub fn is_built_in(key: &str) -> bool {
     matches!(key, "service" | "severity" | "environment")
 }
 
-impl Line<'_> {
+impl<'a> Line<'a> {
+    pub(super) fn new(call: &'a Call, record: &'a LogRecord, environment: Environment<'a>) -> Self {
+        Self { log: LogLine::new(record, &call.tenant.sources.line_fields), environment, trace_id: OnceCell::new() }
+    }
+
     /// The value is still to be redacted.
     pub fn get(&self, key: &str) -> Option<&str> {
         let record = self.log.record;
@@ -37,6 +42,9 @@ impl Line<'_> {
             "service" => Some(&record.resource.service),
             "severity" => self.log.severity().map(|severity| severity.name()),
             "environment" => self.environment.of(&record.resource),
+            "trace_id" if let Some(id) = self.trace_id.get_or_init(|| self.log.trace_id().map(|id| id.to_string())) => {
+                Some(id)
+            }
             _ => record
                 .attributes
                 .get(key)

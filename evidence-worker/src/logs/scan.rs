@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use exhibit_proto::{Failure, LogSelection, Reason, Window};
-use exhibit_telemetry::{Fingerprint, LogLine, LogQuery, LogRecord, LogSource, Order, Severity, TraceId};
+use exhibit_telemetry::{Fingerprint, LogQuery, LogRecord, LogSource, Order, Severity, TraceId};
 
 use super::line::{self, Line};
 use crate::{
@@ -57,8 +57,7 @@ impl<'a> LogScan<'a> {
             if reads_text {
                 line::conceal(call, &mut record);
             }
-            let line =
-                Line { log: LogLine::new(&record, &call.tenant.sources.line_fields), environment: scope.environment };
+            let line = Line::new(call, &record, scope.environment);
             let matches = query.contains.is_none_or(|part| record.body.contains(part))
                 && query.trace_id.is_none_or(|id| line.log.trace_id() == Some(id))
                 && query
@@ -83,7 +82,8 @@ impl<'a> LogScan<'a> {
         let scanned = source.scan_logs(scope, query, &mut sink).await?;
 
         if meter.finish(call, scanned, "lines") == 0 {
-            absence::check_names(call, source, "logs", query.service).await?;
+            absence::check_names(call, source, "logs", query.service.or(filters::wanted_service(query.filters)))
+                .await?;
         }
         if unrated > 0 {
             let detail = format!(
@@ -131,8 +131,7 @@ async fn search_keys(
     let (scope, mut searched) = (call.scope()?, 0);
     let mut sink = |mut record: LogRecord| {
         line::conceal(call, &mut record);
-        let line =
-            Line { log: LogLine::new(&record, &call.tenant.sources.line_fields), environment: scope.environment };
+        let line = Line::new(call, &record, scope.environment);
         unseen.look(|key| line.get(key).is_some());
         unseen.offer(line.keys());
         searched += 1;

@@ -159,7 +159,13 @@ impl<'a> Run<'a> {
         let Self { scan, call, source, scope, meter, mut unseen, .. } = self;
         let matched = meter.finish(call, scanned, "spans");
         if matched == 0 {
-            absence::check_names(call, source, "spans", scan.query.service).await?;
+            absence::check_names(
+                call,
+                source,
+                "spans",
+                scan.query.service.or(filters::wanted_service(scan.query.filters)),
+            )
+            .await?;
         }
         // A name that no span has is as likely a slip as a key that none has.
         let mut unknown_name = scan.query.name.filter(|_| matched == 0);

@@ -50,7 +50,7 @@ async fn plain_json_and_logfmt_lines_are_selected_alike() {
         log("shop", 0, "ERROR pool empty").with("region", "eu-1"),
         log("shop", 1, &json_line),
         log("shop", 2, logfmt_line),
-        log("cart", 3, "all good").level("INFO"),
+        log("cart", 3, "all good").level("INFO").set("traceId", json!(trace_id(9))),
         log("shop", 3_600_000, "ERROR at the window's end"),
     ])])
     .await;
@@ -62,6 +62,7 @@ async fn plain_json_and_logfmt_lines_are_selected_alike() {
         (json!({"contains": "slow q"}), json!([logfmt_line])),
         (json!({"trace_id": "7"}), json!([json_line])),
         (filter("http.status", "gte", "500"), json!([json_line])),
+        (filter("trace_id", "eq", &trace_id(9)), json!(["all good"])),
         (filter("took", "gt", "1000"), json!([logfmt_line])),
         (filter("region", "prefix", "eu-"), json!(["ERROR pool empty"])),
         (filter("region", "eq", "us-1"), json!([])),
@@ -78,6 +79,7 @@ async fn a_wrong_name_never_looks_like_nothing_happened() {
         log("checkout", 0, "no level here").with("http.route", "/pay").from("deployment.environment.name", "prod");
     let (_stack, client) = loaded(&[logs([line])]).await;
     for (arguments, reason, near) in [
+        (json!({"filters": [{"key": "service", "value": "chekout"}]}), "unknown_service", json!(["checkout"])),
         (json!({"service": "chekout"}), "unknown_service", json!(["checkout"])),
         (json!({"filters": [{"key": "http.rout", "value": "/pay"}]}), "unknown_field", json!(["http.route"])),
         (json!({"filters": [{"key": "http.rout", "op": "neq", "value": "/"}]}), "unknown_field", json!(["http.route"])),
