@@ -3,6 +3,8 @@
 mod export;
 mod tables;
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 pub use tables::Release;
 
@@ -41,7 +43,9 @@ impl Engine {
 
     /// The rows of a statement that must succeed.
     pub async fn run(&self, database: &str, sql: &str) -> Value {
-        let reply = http().post(&self.url).query(&[("database", database)]).body(sql.to_owned()).send().await.unwrap();
+        // The benchmark's rows take minutes to make.
+        let request = http().post(&self.url).query(&[("database", database)]).timeout(Duration::from_mins(20));
+        let reply = request.body(sql.to_owned()).send().await.unwrap();
         let (status, text) = (reply.status(), reply.text().await.unwrap());
         assert!(status.is_success(), "{text}");
         serde_json::from_str(&text).map_or(Value::Null, |mut result: Value| result["data"].take())
