@@ -141,7 +141,10 @@ pub(super) fn decode<R: Record>(block: &[u8], selection: Selection, records: &mu
 
 fn read<R: Record>(block: &[u8], selection: Selection, records: &mut Vec<R>) -> Option<()> {
     let mut reader = Reader { input: block, strings: Vec::new(), wanted: None, pairs: Vec::new() };
-    let text = lz4_flex::block::decompress_size_prepended(reader.sized()?).ok()?;
+    let packed = reader.sized()?;
+    // LZ4 expands at most 255 times, and a damaged size could ask for gigabytes.
+    lz4_flex::block::uncompressed_size(packed).ok().filter(|(size, _)| size / 255 <= packed.len())?;
+    let text = lz4_flex::block::decompress_size_prepended(packed).ok()?;
     reader.read_strings(str::from_utf8(&text).ok()?)?;
     let having = |Having { any_key, any_value }| (KeySet::new(any_key, &reader.strings), any_value);
     let mut having = selection.having.map(having);
@@ -176,4 +179,58 @@ fn read<R: Record>(block: &[u8], selection: Selection, records: &mut Vec<R>) -> 
         }
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Debug;
+
+    use exhibit_telemetry::{LogRecord, Span, SpanEvent, SpanKind, SpanStatus};
+
+    use super::super::encode::encode;
+    use super::*;
+
+    fn check<R: Record + PartialEq + Debug>(record: R) {
+        let read = |block: &[u8]| {
+            let mut records = Vec::<R>::new();
+            decode(block, Selection::ALL, &mut records).map(|()| records)
+        };
+        let block = encode(&[&record], &mut 0);
+        assert_eq!(read(&block).unwrap(), [record]);
+        for at in 0..block.len() {
+            assert!(!read(&block[..at]).is_ok_and(|records| !records.is_empty()), "cut at {at}");
+            for byte in 0..=u8::MAX {
+                let damaged = [&block[..at], &[byte], &block[at + 1..]].concat();
+                assert!(!read(&damaged).is_ok_and(|records| records.len() > 1), "{byte} at {at}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_cut_or_changed_byte_panics_or_adds_a_record() {
+        let attributes = Attributes::from_iter([("city", "Zürich")]);
+        check(LogRecord { time: 5, body: "né".into(), attributes: attributes.clone(), ..Default::default() });
+        check(Span {
+            trace_id: TraceId(1),
+            span_id: SpanId(2),
+            parent_id: None,
+            resource: Arc::default(),
+            name: "GET".into(),
+            kind: SpanKind::Client,
+            status: SpanStatus::Error,
+            status_message: "late".into(),
+            start: 5,
+            duration: 300,
+            events: vec![SpanEvent { time: 6, name: "retry".into(), attributes: attributes.clone() }],
+            attributes,
+        });
+    }
+
+    #[test]
+    fn text_that_packs_as_tightly_as_can_be_is_read() {
+        let (record, mut records) =
+            (LogRecord { time: 5, body: "a".repeat(1 << 20), ..Default::default() }, Vec::new());
+        decode::<LogRecord>(&encode(&[&record], &mut 0), Selection::ALL, &mut records).unwrap();
+        assert!(records == [record]);
+    }
 }
