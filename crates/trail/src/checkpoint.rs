@@ -70,3 +70,24 @@ fn parse(origin: &str, text: &str) -> Option<(i64, Hash)> {
     let size = lines.next()?.parse().ok().filter(|size| *size > 0)?;
     Some((size, BASE64.decode(lines.next()?).ok()?.try_into().ok()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_edit_of_one_character_opens_as_another_head() {
+        let key = SigningKey::generate();
+        let signed = Checkpoint::sign("shop", 120, [7; 32], &key);
+        let open = |note: &str| Checkpoint::open("shop", note, &[key.public()]);
+        assert_eq!(open(&signed.note).ok().as_ref(), Some(&signed));
+        for (at, old) in signed.note.char_indices() {
+            let (before, after) = (&signed.note[..at], &signed.note[at + old.len_utf8()..]);
+            assert!(open(before).is_err());
+            for new in ["", "\n", "\n\n", " ", "0", "A", "=", "-", "\u{2014}"] {
+                let note = format!("{before}{new}{after}");
+                assert!(note == signed.note || open(&note).is_err(), "{note}");
+            }
+        }
+    }
+}
