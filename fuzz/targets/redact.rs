@@ -22,7 +22,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!(redactor.value(key, value).as_str(), redactor.scan_value(key, value));
     }
 
-    let redacted = redactor.text(&json!({"msg": text, "password": SECRET}).to_string());
+    // The brackets would end a list or object that a rule had wrongly carried over from `msg`.
+    let redacted = redactor.text(&json!({"msg": text, "password": format!("]}} {SECRET}")}).to_string());
     assert!(text.contains(SECRET) || !redacted.contains(SECRET), "{redacted}");
     assert!(serde_json::from_str::<Value>(&redacted).is_ok(), "{redacted}");
 });

@@ -101,7 +101,11 @@ impl<'a> Assignment<'a> {
             return Some(Span::new(block, kind));
         }
         let is_nested = matches!(byte(text, start), b'[' | b'{');
-        let value = if is_nested { start..values::nested_end(text, start, in_json) } else { self.unquoted(start)? };
+        let value = if is_nested {
+            start..values::nested_end(text, start, &text[self.key_quote.clone()])
+        } else {
+            self.unquoted(start)?
+        };
         if !self.hides(&value) {
             *examined = value.end;
             return None;

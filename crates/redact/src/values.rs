@@ -92,21 +92,26 @@ fn starts_encoded_pair(text: &[u8], at: usize) -> bool {
 }
 
 /// The end of the list or object that opens at `start`, or of the string or text that it is left open in.
-pub(crate) fn nested_end(text: &[u8], start: usize, key_is_quoted: bool) -> usize {
+pub(crate) fn nested_end(text: &[u8], start: usize, key_quote: &[u8]) -> usize {
     let (mut at, mut depth) = (start, 0);
     while at < text.len() {
         match text[at] {
             b'[' | b'{' => depth += 1,
             b']' | b'}' if depth == 1 => return at + 1,
             b']' | b'}' => depth -= 1,
-            b'\n' if !key_is_quoted => return at,
+            b'\n' if key_quote.is_empty() => return at,
             b'\\' | b'"' => {
                 let quote = run_end(text, at, |b| b == b'\\');
                 if byte(text, quote) != b'"' {
                     at = quote;
                     continue;
                 }
-                if !key_is_quoted && closes_string(text, quote) {
+                let leaves_outer_string = match key_quote {
+                    // Less deeply escaped than the key's own quotes.
+                    [escapes @ .., b'"'] => (quote - at) % (escapes.len() + 1) != escapes.len(),
+                    _ => closes_string(text, quote),
+                };
+                if leaves_outer_string {
                     return at;
                 }
                 let end = quoted(text, at).map_or(quote, |string| string.end);
