@@ -1,7 +1,7 @@
 //! E-mail addresses, and what else an `@` can mark.
 
 use crate::span::{Kind, Span};
-use crate::syntax::{byte, is_one_of, is_word, run_end, run_start, starts_word};
+use crate::syntax::{byte, is_code_unit, is_one_of, is_word, run_end, run_start, starts_word};
 use crate::values::is_placeholder;
 
 /// Endings of files, systemd units and versions, as in `icon@2x.png` and `getty@tty1.service`.
@@ -54,7 +54,7 @@ fn local_part(text: &[u8], at: usize) -> usize {
     let backslashes = start - run_start(text, start, 16, |b| b == b'\\');
     let escape = match text[start] {
         b'n' | b'r' | b't' | b'b' | b'f' if backslashes % 2 == 1 => 1,
-        b'u' if backslashes % 2 == 1 && byte(text, start + 1).is_ascii_digit() => 5,
+        b'u' if backslashes % 2 == 1 && is_code_unit(text, start + 1) => 5,
         _ => 0,
     };
     at.min(start + escape)

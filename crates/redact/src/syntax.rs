@@ -53,12 +53,18 @@ pub(crate) fn is_one_of(word: &[u8], list: &str) -> bool {
 /// Whether a word may start at `at`. The last letter of `\n`, `\u003d`, `%3D` or a colour code is not part of a word.
 pub(crate) fn starts_word(text: &[u8], at: usize) -> bool {
     match text[..at] {
-        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] => true,
+        [.., b'\\', b'n' | b'r' | b't'] => true,
+        [.., b'\\', b'u', _, _, _, _] if is_code_unit(text, at - 4) => true,
         [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
         [.., b'm'] => before_colours(text, at) < at,
         [.., last] => !last.is_ascii_alphanumeric(),
         [] => true,
     }
+}
+
+/// Whether the four hex digits of a `\u` escape start at `at`.
+pub(crate) fn is_code_unit(text: &[u8], at: usize) -> bool {
+    (at..at + 4).all(|at| byte(text, at).is_ascii_hexdigit())
 }
 
 /// The quote that ends at `end`, with the backslashes that escape it. Empty if there is none.

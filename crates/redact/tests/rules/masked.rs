@@ -79,6 +79,27 @@ fn json_values_that_are_not_strings_become_strings() {
 }
 
 #[test]
+fn a_list_left_open_ends_with_the_string_around_it() {
+    for (open, masked) in [
+        (r#"{\"token\": [1"#, r#"{\"token\": \"[REDACTED:token]\""#),
+        (r#"{\"token\": [\"a\", "#, r#"{\"token\": \"[REDACTED:token]\""#),
+        ("{'token': ['a', ", "{'token': '[REDACTED:token]'"),
+    ] {
+        let output = Redactor::default().text(&format!(r#"{{"msg":"{open}","password":"a]b","n":1}}"#));
+        assert_eq!(output.as_str(), format!(r#"{{"msg":"{masked}","password":"[REDACTED:password]","n":1}}"#));
+    }
+}
+
+#[test]
+fn only_a_whole_unicode_escape_comes_before_an_address() {
+    check(&[
+        r"login CORP\«email|ursula.k@example.com»",
+        r#""\u00a0«email|bob@example.com»""#,
+        r#""\\u0\u0010@example.com \uff01@example.com""#,
+    ]);
+}
+
+#[test]
 fn sentences() {
     check(&[
         r#"login with password "«password|swordfish»" failed"#,
