@@ -1,4 +1,5 @@
 use exhibit_store::{Location, Store, args};
+use exhibit_tests::ci::{FakeCi, Provider, Run, SHOP, State, reruns};
 use exhibit_tests::{eventually, exhibit, finish, trail};
 
 use super::*;
@@ -38,6 +39,20 @@ async fn a_link_keeps_what_was_cited_and_says_when_it_cannot() {
     let tight = shop.call(CREATE, json!({"receipt_id": to(&cited)["receipt_id"], "max_bytes": 300})).await;
     assert_eq!((gaps(&tight), tight["data"].get("replayed")), (vec!["truncated"], None));
     assert_eq!(shop.call("verify_chain", json!({})).await["data"]["status"], "PASS");
+}
+
+/// Quantiles of the demo often fall halfway between two roundings, where the order of a sum would show.
+#[tokio::test]
+async fn metrics_that_have_not_changed_replay_to_the_same_bytes() {
+    let stack = Stack::local(&["--demo"]).await;
+    let local = stack.client("local");
+    for second in 0..20 {
+        let latency = json!({"start": format!("now-55m{second}s"), "end": format!("now-2m{second}s"),
+            "metric": "http.server.request.duration", "operation": "quantile", "quantile": 0.95,
+            "group_by": ["service"], "lookback_seconds": 120});
+        let cited = local.call("query_metrics", latency).await;
+        assert_eq!(local.call(CREATE, to(&cited)).await["data"]["matches_original"], true, "{cited}");
+    }
 }
 
 #[tokio::test]
@@ -85,6 +100,19 @@ async fn only_a_read_of_ones_own_tenant_is_replayed() {
     }
     assert_eq!(stack.client("bank").call_err(CREATE, to(&cited)).await.reason, "unknown_receipt");
     assert_eq!(stored(&stack).await, 1);
+}
+
+#[tokio::test]
+async fn a_rerun_is_never_replayed() {
+    let fake = FakeCi::start(Provider::GitHub).await;
+    fake.put(SHOP, Run::new(reruns::RUN, State::Failed));
+    let config = json!({"tenants": {"acme": {"repositories": {SHOP: reruns::settings(&fake)}}}});
+    let stack = Stack::start_in(reruns::folder_with_keys().await, config).await;
+    let acme = stack.client("acme");
+    let rerun = acme.call("rerun_failed_jobs", reruns::question(&reruns::approve(&stack, &[]).await)).await;
+    assert_eq!(reruns::posts(&fake), 1);
+    assert_eq!(acme.call_err(CREATE, to(&rerun)).await.reason, "not_replayable");
+    assert!(fake.take_requests().is_empty());
 }
 
 #[tokio::test]

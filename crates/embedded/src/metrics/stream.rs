@@ -136,7 +136,10 @@ impl Stream {
                 return Err(Failure::bound_reached("Too many samples match. Narrow the window or add filters."));
             }
         }
-        Ok(found.into_values().flatten().filter(|series| !series.samples.is_empty()).map(in_order))
+        // Rounding depends on the order of a sum, and the same question must get the same bytes each time.
+        let mut found: Vec<_> = found.into_iter().filter_map(|(key, series)| Some((key, series?))).collect();
+        found.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        Ok(found.into_iter().map(|(_, series)| series).filter(|series| !series.samples.is_empty()).map(in_order))
     }
 }
 
