@@ -29,7 +29,7 @@ const NO_SUCH_LINK: &str = "This link does not exist, has expired, or is not you
 struct Exhibit {
     title: String,
     tool: String,
-    window: Option<String>,
+    window: Option<(String, String)>,
     parameters: Vec<String>,
     complete: bool,
     authority: String,
@@ -73,7 +73,7 @@ impl Exhibit {
         };
         Self {
             title: listing.map_or_else(|| tool.clone(), |listing| text(&listing["title"])),
-            window: window.map(|window| format!("{} to {}", text(&window["start"]), text(&window["end"]))),
+            window: window.map(|window| (text(&window["start"]), text(&window["end"]))),
             parameters: parameters.map(|(name, value)| format!("{name}: {}", text(value))).collect(),
             complete: document["complete"] == true,
             authority: text(&evidence["evidence_authority"]),

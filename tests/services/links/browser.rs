@@ -118,7 +118,7 @@ async fn the_demo_needs_only_its_token() {
     });
     let seen = browse(&local.url, json!({"token": local.token}), &pages).await;
     for name in pages.as_object().unwrap().keys() {
-        let expected = if name == "demo-connect" { "Your tools" } else { "checkout" };
-        assert!(shows(&seen["pages"][name], expected), "{name}");
+        let expected = if name == "demo-connect" { ["Your tools", "embedded"] } else { ["Exactly what", "checkout"] };
+        assert!(expected.iter().all(|text| shows(&seen["pages"][name], text)), "{name}");
     }
 }

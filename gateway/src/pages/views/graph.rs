@@ -8,6 +8,7 @@ use super::{Html, Object, items, number, rows, text};
 /// More would be a tangle. The table beside the drawing has them all.
 const MOST_EDGES: usize = 60;
 const LONGEST_NAME: usize = 28;
+const SWEEPS: usize = 4;
 // In pixels.
 const CHARACTER: i64 = 8;
 const NODE_HEIGHT: i64 = 36;
@@ -56,7 +57,8 @@ struct Edge<'a> {
 struct Slot {
     layer: i64,
     width: i64,
-    above: Vec<usize>,
+    /// The slots that its edges lead to, above and below.
+    joined: Vec<usize>,
     x: i64,
 }
 
@@ -87,7 +89,7 @@ fn draw(mut edges: Vec<Edge<'_>>) -> Html {
     let slot = |(name, layer): (&String, i64)| Slot {
         layer,
         width: (name.chars().count() as i64).max(9) * CHARACTER + 24,
-        above: Vec::new(),
+        joined: Vec::new(),
         x: 0,
     };
     let mut slots: Vec<Slot> = shown.iter().zip(layers(names.len(), &pairs)).map(slot).collect();
@@ -144,21 +146,25 @@ fn route(slots: &mut Vec<Slot>, mut ends: [usize; 2]) -> Vec<usize> {
     let mut route = vec![ends[0]];
     for layer in slots[ends[0]].layer + 1..slots[ends[1]].layer {
         route.push(slots.len());
-        slots.push(Slot { layer, width: SPACING, above: Vec::new(), x: 0 });
+        slots.push(Slot { layer, width: SPACING, joined: Vec::new(), x: 0 });
     }
     route.push(ends[1]);
-    route.windows(2).for_each(|step| slots[step[1]].above.push(step[0]));
+    for step in route.windows(2) {
+        slots[step[0]].joined.push(step[1]);
+        slots[step[1]].joined.push(step[0]);
+    }
     route
 }
 
-/// Orders each layer by where its edges come from, and returns the width of the widest.
+/// Orders each layer by where its edges lead, a few times over so that few cross. Returns the width of the widest.
 fn place(slots: &mut [Slot]) -> i64 {
     let mut widest = 0;
-    for layer in 0..=slots.iter().map(|slot| slot.layer).max().unwrap_or(0) {
+    let layers = 0..=slots.iter().map(|slot| slot.layer).max().unwrap_or(0);
+    for layer in std::iter::repeat_n(layers, SWEEPS).flatten() {
         let mut members: Vec<usize> = (0..slots.len()).filter(|&index| slots[index].layer == layer).collect();
         members.sort_by_key(|&index| {
-            let above = &slots[index].above;
-            above.iter().map(|&from| slots[from].x).sum::<i64>() / above.len().max(1) as i64
+            let joined = &slots[index].joined;
+            joined.iter().map(|&other| slots[other].x).sum::<i64>() / joined.len().max(1) as i64
         });
         let width = members.iter().map(|&index| slots[index].width + SPACING).sum::<i64>() - SPACING;
         let mut left = -width / 2;
@@ -182,15 +188,22 @@ fn arrow(edge: &Edge<'_>, caller: usize, route: &[usize], slots: &[Slot]) -> Arr
         let aside = |slot: &Slot, other: &Slot| {
             slot.x + ((other.x - slot.x) / 6 + if backward { 16 } else { 0 }).clamp(-slot.width / 3, slot.width / 3)
         };
-        let (mut path, mut middle) = (String::new(), (0, 0));
+        let (mut path, mut label) = (String::new(), (0, 0));
         for (upper, lower) in route.windows(2).map(|step| (&slots[step[0]], &slots[step[1]])) {
             let (x1, y1, x2, y2) =
                 (aside(upper, lower), top(upper.layer) + NODE_HEIGHT, aside(lower, upper), top(lower.layer));
             let (start, y) = (if path.is_empty() { 'M' } else { 'L' }, y1.midpoint(y2));
             path += &format!("{start}{x1} {y1}C{x1} {y} {x2} {y} {x2} {y2}");
-            middle = (x1.midpoint(x2), if backward { y + 18 } else { y });
+            // Edges cross halfway, so a label stands where its edge passes a layer, or else near its end.
+            label = if route.len() > 2 {
+                (upper.x, y1 - NODE_HEIGHT / 2)
+            } else if backward {
+                (x1 + (x2 - x1) / 5, y - 12)
+            } else {
+                (x2 - (x2 - x1) / 5, y + 12)
+            };
         }
-        (path, middle.0, middle.1)
+        (path, label.0, label.1)
     };
     let [calls, errors, p95] = ["calls", "errors", "p95_ms"].map(|figure| text(&edge.figures[figure]));
     let failed = number(&edge.figures["errors"]).is_some_and(|errors| errors > 0.0);
