@@ -80,7 +80,7 @@ fn draw(object: &Object, key: &str, member: &str) -> Option<Html> {
     let mut caption = format!("A value every {step} s from {first}; times are UTC. A break in a line means no data.");
     let undrawn = values.filter(|value| !value.is_null() && number(value).is_none()).count();
     if undrawn > 0 {
-        caption += &format!(" Values that are NaN or infinite are not drawn: there are {undrawn}.");
+        caption += &format!(" NaN or infinite values left out: {undrawn}.");
     }
     Some(Html::of(&Chart {
         levels: (0..=INTERVALS).rev().map(|tick| level(low + interval * f64::from(tick))).collect(),

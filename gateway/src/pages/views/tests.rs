@@ -28,7 +28,7 @@ fn lines_carry_their_own_numbers() {
 fn a_chart_breaks_at_gaps_and_says_what_it_cannot_draw() {
     let series = json!([{"labels": {}, "values": [0, 4, null, "+Inf", 2]}]);
     let chart = html(json!({"first": "2026-03-02T10:00:00Z", "step_seconds": 60, "series": series}));
-    for part in [r#"d="M0.0 1000.0h0L250.0 0.0M1000.0 500.0h0""#, "there are 1.", "10:04:00"] {
+    for part in [r#"d="M0.0 1000.0h0L250.0 0.0M1000.0 500.0h0""#, "left out: 1.", "10:04:00"] {
         assert!(chart.contains(part), "{part} in {chart}");
     }
 }
