@@ -7,15 +7,20 @@ use std::io::read_to_string;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
 use crate::repository_root;
 
-/// A port that was free a moment ago, for programs that cannot take port 0.
+/// A free port, for programs that cannot take port 0. It lies below the range from which the kernel gives ports to
+/// others, and is given out once, so nothing takes it before the program does.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(rand::random_range(20_000..30_000)));
+    let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
 /// Where `scripts/install-services` puts what does not come from Debian.
