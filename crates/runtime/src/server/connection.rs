@@ -6,8 +6,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::response::IntoResponse;
 use http::header::CONNECTION;
-use http::{HeaderValue, Request, Version};
+use http::{HeaderValue, Request, StatusCode, Version};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
@@ -104,9 +105,15 @@ where
         request.extensions_mut().insert(peer.clone());
         let is_http1 = request.version() < Version::HTTP_2;
         let span = trace::server_span(shared.name, request.headers());
-        let reply = shared.router.clone().call(request).instrument(span);
+        // hyper looks at its buffer's size only between reads, so one read can carry headers past the limit.
+        let header_bytes: usize = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+        let fits = header_bytes <= MAX_HEADER_BYTES as usize;
+        let reply = fits.then(|| shared.router.clone().call(request).instrument(span));
         async move {
-            let mut response = reply.await?;
+            let mut response = match reply {
+                Some(reply) => reply.await?,
+                None => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE.into_response(),
+            };
             drop(busy);
             // Telling the client now avoids closing the connection later, just as it sends on it.
             if is_http1 && lifecycle::is_draining() {
