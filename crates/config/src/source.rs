@@ -23,6 +23,9 @@ pub struct Source {
     /// dashboards are not confined.
     #[serde(default, rename = "match")]
     pub matchers: IndexMap<String, Vec<String>>,
+    /// States that the backend, or a proxy before it, shows these credentials only this tenant's data.
+    #[serde(default)]
+    pub confined_by_credentials: bool,
     /// States that other tenants are meant to see the same data.
     #[serde(default)]
     pub shared: bool,

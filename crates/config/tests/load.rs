@@ -125,8 +125,14 @@ fn tenants_on_one_backend_need_something_between_them() {
         ("org_id: a", "org_id: b", &[]),
         ("org_id: a", "org_id: a", &same),
         ("org_id: a", "", &same),
-        ("allow_http: true, token_file: a", "allow_http: true, token_file: b", &[]),
-        ("allow_http: true, token_file: a", "", &same),
+        ("token_file: a", "token_file: b", &same),
+        ("username: a", "username: b", &same),
+        ("token_file: a, confined_by_credentials: true", "token_file: b, confined_by_credentials: true", &[]),
+        ("username: a, confined_by_credentials: true", "username: b, confined_by_credentials: true", &[]),
+        ("token_file: a, confined_by_credentials: true", "token_file: a, confined_by_credentials: true", &same),
+        ("token_file: a, confined_by_credentials: true", "token_file: b", &same),
+        ("token_file: a, confined_by_credentials: true", "token_file: b, shared: true", &[]),
+        ("confined_by_credentials: true", "shared: true", &["tenants.a.logs.confined_by_credentials: needs"]),
         ("match: {ns: a}", "match: {ns: b}", &[]),
         ("match: {ns: [a, c]}", "match: {ns: [b, c]}", &same),
         ("match: {ns: a}", "match: {team: b}", &same),
@@ -135,9 +141,17 @@ fn tenants_on_one_backend_need_something_between_them() {
         ("", "shared: true", &same),
         ("shared: true", "shared: true", &[]),
     ] {
-        let logs = |url, keys| format!("{{logs: {{type: loki, url: '{url}', {keys}}}}}");
+        let logs = |url, keys| format!("{{logs: {{type: loki, url: '{url}', allow_http: true, {keys}}}}}");
         check(&format!("tenants: {{a: {}, b: {}}}", logs("http://loki", a), logs("http://LOKI:80/", b)), expected);
     }
+    let prometheus = |keys| format!("{{type: prometheus, url: 'http://p', {keys}}}");
+    let (a, b, open) = (prometheus("match: {ns: a}"), prometheus("match: {ns: b}"), prometheus(""));
+    check(&format!("tenants: {{a: {{metrics: {open}, alerts: {open}}}}}"), &[]);
+    check(&format!("tenants: {{a: {{metrics: {a}}}, b: {{metrics: {b}, alerts: {b}}}}}"), &[]);
+    check(
+        &format!("tenants: {{a: {{metrics: {a}}}, b: {{metrics: {b}, alerts: {open}}}}}"),
+        &["tenants.b.alerts: reads the same data as tenant `a`"],
+    );
     let shared_key = "tenant_defaults: {embedded: {ingest_key_file: k}}\ntenants: {a: {}, b: {}}";
     check(shared_key, &["tenants.b.embedded.ingest_key_file: tenant `a` has the same key"]);
 }

@@ -22,12 +22,15 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
                 problems.add(path, "is also a static token; an ingest key is no MCP credential");
             }
         }
-        for (key, _, source) in sources(tenant) {
-            let neighbours = backends.entry((key, place(source))).or_default();
-            if let Some((other, _)) = neighbours.iter().find(|(_, other)| !are_apart(source, other)) {
+        for (key, kind, source) in sources(tenant) {
+            // Prometheus's alerts carry the labels and values of its series.
+            let signal = if kind == "prometheus" { "metrics" } else { key };
+            let neighbours = backends.entry((signal, place(source))).or_default();
+            if let Some((other, _)) = neighbours.iter().find(|(other, its)| other != name && !are_apart(source, its)) {
                 let message = format!(
-                    "reads the same data as tenant `{other}`; separate them with `org_id`, credentials or `match` \
-                     values that do not overlap, or say `shared: true` on each that may see the other's data"
+                    "reads the same data as tenant `{other}`; separate them with `org_id`, `database` or `match` values \
+                     that do not overlap. If the backend confines each tenant's own credentials, say \
+                     `confined_by_credentials: true` on both; or say `shared: true` on each that may see the other's data"
                 );
                 problems.add(format!("tenants.{name}.{key}"), message);
             }
@@ -42,13 +45,13 @@ fn place(source: &Source) -> impl Eq + std::hash::Hash {
     (host, url.port(), url.path().trim_end_matches('/'))
 }
 
-/// The names by which the backend can tell who is asking.
+/// The names by which the backend tells tenants apart. Many show every valid credential the same data.
 fn names(source: &Source) -> [Option<&str>; 3] {
     let connection = &source.connection;
     let identity = connection.username.as_deref().or(connection.token_file.as_deref().and_then(|file| file.to_str()));
     // VictoriaMetrics reads `1` as `1:0`.
     let org = source.org_id.as_deref().map(|org| org.strip_suffix(":0").unwrap_or(org));
-    [identity, org, source.database.as_deref()]
+    [identity.filter(|_| source.confined_by_credentials), org, source.database.as_deref()]
 }
 
 /// A source that is `shared` may see its neighbour's data, as long as that neighbour is itself `shared` or confined.
@@ -58,6 +61,6 @@ fn are_apart(a: &Source, b: &Source) -> bool {
     });
     // One that is left out stands for the backend's default, which may be the other's, or may be everything.
     let named_apart = names(a).into_iter().zip(names(b)).any(|(a, b)| a.is_some() && b.is_some() && a != b);
-    let accepted = |source: &Source| source.shared || !source.matchers.is_empty();
+    let accepted = |source: &Source| source.shared || source.confined_by_credentials || !source.matchers.is_empty();
     named_apart || disjoint || ((a.shared || b.shared) && accepted(a) && accepted(b))
 }

@@ -64,6 +64,10 @@ fn source(path: &str, kind: &str, source: &Source, problems: &mut Problems) {
     if source.database.is_some() && kind != "clickhouse" {
         problems.add(format!("{path}.database"), "applies to `type: clickhouse` only");
     }
+    if source.confined_by_credentials && source.connection.token_file.is_none() && source.connection.username.is_none()
+    {
+        problems.add(format!("{path}.confined_by_credentials"), "needs `token_file` or `username`");
+    }
     for (label, _) in source.matchers.iter().filter(|(_, values)| values.is_empty()) {
         problems.add(format!("{path}.match.{label}"), "list at least one value");
     }

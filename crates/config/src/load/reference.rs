@@ -30,8 +30,9 @@ tenants:
 - Durations have a unit (`30s`, `5m`, `7d`). Sizes are bytes or have one (`256KiB`, `10GB`). One value stands for a list of one.
 - `tenant_defaults` takes any tenant keys. A tenant's own are merged over them: maps key by key, anything else whole, and
   `null` removes a default.
-- Two tenants on one backend must differ in `org_id`, `database`, credentials, or `match` values that do not overlap. A
-  source that is meant to see another tenant's data says `shared: true`.
+- Two tenants on one backend must differ in `org_id`, `database`, or `match` values that do not overlap. Different
+  credentials count only if both sources say `confined_by_credentials: true`, since many backends show every user the same
+  data. A source that is meant to see another tenant's data says `shared: true`.
 - Most changes apply without a restart: see [Operating](operating.md).
 ";
 
