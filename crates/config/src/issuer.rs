@@ -47,6 +47,9 @@ pub struct Issuer {
     pub jwks_url: Option<Url>,
     /// A file that holds its public keys.
     pub jwks_file: Option<PathBuf>,
+    /// A secret file with a bearer token for fetching its keys, as Kubernetes asks for. It is sent only to the origins
+    /// of `issuer` and `jwks_url`.
+    pub token_file: Option<PathBuf>,
     /// PEM certificates to trust for this issuer, in place of the system's.
     pub ca_file: Option<PathBuf>,
     /// Allows keys to be fetched over plain HTTP from a host that is not loopback.

@@ -13,6 +13,7 @@ use url::Url;
 
 use super::key_set::KeySet;
 
+const NAME: &str = "The issuer";
 const REFRESH_EVERY: Duration = Duration::from_mins(5);
 /// Tokens with made-up key ids cause at most one fetch in this time.
 const COOL_DOWN: Duration = Duration::from_secs(5);
@@ -137,17 +138,32 @@ pub async fn discover(issuer: &Issuer) -> Result<Value, String> {
 
 /// A client for a URL that the issuer's config or metadata names, which may be on another origin.
 pub fn endpoint(issuer: &Issuer, url: &str) -> Result<Outbound, String> {
+    Ok(Outbound::new(NAME, &connection(issuer, url)?))
+}
+
+fn connection(issuer: &Issuer, url: &str) -> Result<Connection, String> {
     let url = Url::parse(url).map_err(|error| format!("{url}: {error}"))?;
     if !is_private_channel(&url) && !issuer.allow_http {
         return Err(format!("{url} is plain HTTP; use HTTPS, or say `allow_http: true`"));
     }
-    let connection =
-        Connection { ca_file: issuer.ca_file.clone(), allow_http: issuer.allow_http, ..Connection::new(url) };
-    Ok(Outbound::new("The issuer", &connection))
+    Ok(Connection { ca_file: issuer.ca_file.clone(), allow_http: issuer.allow_http, ..Connection::new(url) })
 }
 
 async fn get(issuer: &Issuer, url: &str) -> Result<bytes::Bytes, String> {
-    let outbound = endpoint(issuer, url)?;
+    let mut connection = connection(issuer, url)?;
+    // Metadata may name any host, so the token goes only where the operator pointed.
+    let mut configured = Url::parse(&issuer.issuer).into_iter().chain(issuer.jwks_url.clone());
+    if configured.any(|url| url.origin() == connection.url.origin()) {
+        connection.token_file.clone_from(&issuer.token_file);
+    }
+    let outbound = Outbound::new(NAME, &connection);
     let exchange = async { outbound.get("").timeout(FETCH_TIMEOUT).send().await?.success()?.bytes().await };
-    exchange.await.map_err(|failure| failure.message)
+    exchange.await.map_err(|failure| match failure.reason.as_str() {
+        "unauthorized" if connection.token_file.is_none() => {
+            format!(
+                "{url} needs a token; give the issuer a `token_file`, and that URL as `jwks_url` if it has the keys"
+            )
+        }
+        _ => failure.message,
+    })
 }

@@ -23,7 +23,8 @@ use serde_json::Value;
 use static_tokens::StaticTokens;
 use url::Url;
 
-const UNKNOWN: Denial = Denial::InvalidToken("The token is not from an issuer that this server trusts.");
+const UNKNOWN: Denial =
+    Denial::InvalidToken("The token is none of this server's, and not from an issuer that it trusts.");
 
 /// For one version of the config, so a reload forgets every verified token.
 pub struct Authenticator {
@@ -38,8 +39,10 @@ pub struct Authenticator {
 impl Authenticator {
     /// Takes over the last good keys of each issuer whose keys come from where they did.
     pub(crate) fn new(config: Arc<Config>, resource: &Url, previous: Option<&Self>) -> Self {
-        let source =
-            |i: &Issuer| (i.issuer.clone(), i.jwks_url.clone(), i.jwks_file.clone(), i.ca_file.clone(), i.allow_http);
+        let source = |issuer: &Issuer| {
+            let Issuer { issuer, jwks_url, jwks_file, token_file, ca_file, allow_http, .. } = issuer.clone();
+            (issuer, jwks_url, jwks_file, token_file, ca_file, allow_http)
+        };
         let keys = config.gateway.issuers.iter().map(|issuer| {
             let kept = previous.and_then(|previous| previous.issuers().find(|(old, _)| source(old) == source(issuer)));
             kept.map_or_else(|| Arc::new(Keys::new(issuer)), |(_, keys)| keys.clone())

@@ -1,7 +1,7 @@
 //! An issuer's keys over time.
 
 use exhibit_tests::issuer::{FakeIssuer, SigningKey};
-use exhibit_tests::{Folder, Stack, eventually};
+use exhibit_tests::{FakeServer, Folder, Stack, eventually};
 use jsonwebtoken::Algorithm::ES256;
 use serde_json::json;
 
@@ -87,4 +87,30 @@ async fn a_key_file_is_followed() {
     eventually("the old key to go", async || (status(&stack, &old).await == 401).then_some(())).await;
     assert_eq!(status(&stack, &next.sign(&claims)).await, 200);
     assert_eq!(issuer.published.lock().key_fetches, 0);
+}
+
+#[tokio::test]
+async fn the_token_for_keys_goes_only_to_a_configured_origin() {
+    let issuer = FakeIssuer::start(ES256).await;
+    let (seen, mut bearers) = tokio::sync::mpsc::unbounded_channel();
+    let keys = json!({"keys": [issuer.key.jwk()]});
+    let elsewhere = FakeServer::start(axum::Router::new().fallback(async move |headers: axum::http::HeaderMap| {
+        seen.send(headers.get("authorization").cloned()).unwrap();
+        axum::Json(keys)
+    }))
+    .await;
+    issuer.published.lock().metadata["jwks_uri"] = json!(elsewhere.url);
+
+    let mut stack = shop(json!({})).await;
+    let bearer = format!("Bearer {}", stack.folder.secret("for-keys"));
+    let token = issuer.token(&stack.server.url("gateway"), json!({}));
+    for (jwks_url, expected) in [(json!(null), None), (json!(elsewhere.url), Some(bearer.parse().unwrap()))] {
+        let mut entry = issuer.config("shop");
+        (entry["token_file"], entry["jwks_url"]) = (json!("for-keys"), jwks_url);
+        stack.reconfigure(|config| config["gateway"]["issuers"] = json!([entry])).await;
+        assert_eq!(status(&stack, &token).await, 200);
+        // A fetch under the config before may arrive late.
+        let sent: Vec<_> = std::iter::from_fn(|| bearers.try_recv().ok()).collect();
+        assert_eq!(sent.into_iter().flatten().next(), expected);
+    }
 }

@@ -6,9 +6,12 @@ use exhibit_tests::services::{free_port, program};
 use exhibit_tests::{Finished, Folder, Process, eventually, exhibit, finish};
 use serde_json::{Value, json};
 
+pub const ISSUER: &str = "https://kubernetes.default.svc.cluster.local";
+
 pub struct ApiServer {
     _processes: [Process; 2],
-    folder: Folder,
+    pub url: String,
+    pub folder: Folder,
 }
 
 impl ApiServer {
@@ -41,11 +44,11 @@ impl ApiServer {
             "--etcd-servers=http://127.0.0.1:{store} --bind-address=127.0.0.1 --secure-port={port}
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/24
              --tls-cert-file=tls/public/tls.crt --tls-private-key-file=tls/public/tls.key --token-auth-file=tokens.csv
-             --service-account-issuer=test --service-account-key-file=accounts.key
+             --authorization-mode=RBAC --service-account-issuer={ISSUER} --service-account-key-file=accounts.key
              --service-account-signing-key-file=accounts.key --disable-admission-plugins=ServiceAccount"
         );
         let server = Process::listening(&mut in_folder("kube-apiserver", server), port).await;
-        let api = Self { _processes: [server, etcd], folder };
+        let api = Self { _processes: [server, etcd], url: format!("https://127.0.0.1:{port}"), folder };
         eventually("kube-apiserver", async || {
             (api.kubectl("get --raw /readyz", "").await.code == Some(0)).then_some(())
         })
@@ -103,7 +106,7 @@ impl ApiServer {
         objects
     }
 
-    async fn kubectl(&self, arguments: &str, input: &str) -> Finished {
+    pub async fn kubectl(&self, arguments: &str, input: &str) -> Finished {
         let mut kubectl = program("kubectl");
         kubectl.args(arguments.split(' '));
         self.run(kubectl, input).await

@@ -1,6 +1,7 @@
 //! What `deploy/` holds, as far as it can be tried without a container engine.
 
 mod api_server;
+mod cluster_issuer;
 mod pod;
 mod refusals;
 mod rules;

@@ -3,6 +3,8 @@
 {{- /* The settings that a running daemon does not take up. */}}
 {{- $fixedAtStart := list $config.database $config.shutdown_delay $config.trail.signing_key_file $config.gateway.public_url
   $config.gateway.tls ($config.worker).otlp_tls ($config.observer).tls .Values.bindAddress }}
+{{- /* The cluster's own issuer gives its keys only to a service account. */}}
+{{- $asksCluster := contains "/var/run/secrets/kubernetes.io/serviceaccount/" (toJson $config.gateway.issuers) }}
 {{- range $pod, $daemons := $release.pods }}
 {{- $own := get $.Values $pod }}
 {{- $single := and (eq $pod "worker") $release.stateful }}
@@ -32,7 +34,7 @@ spec:
       labels: {{ merge (include "exhibit.selector" (list $ $pod) | fromYaml) ($own.podLabels | default dict) | toJson }}
       annotations: {{ merge (dict "checksum/start-up" (toJson $fixedAtStart | sha256sum)) ($own.podAnnotations | default dict) | toJson }}
     spec:
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ and $asksCluster (eq $pod "gateway") }}
       enableServiceLinks: false
       # 5 s unready, 20 s to drain, and the last checkpoint.
       terminationGracePeriodSeconds: 40
