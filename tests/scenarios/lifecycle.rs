@@ -106,3 +106,19 @@ async fn a_rotated_token_replaces_the_old_one() {
     eventually("the new token", async || status(&new).await.is_success().then_some(())).await;
     assert_eq!(status(&old).await, 401);
 }
+
+#[tokio::test]
+async fn the_first_tenant_with_the_embedded_store_opens_the_receiver() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let worker = json!({"otlp_listen": taken.local_addr().unwrap()});
+    let mut stack = Stack::start(json!({"worker": worker, "tenants": {"shop": {}}})).await;
+    stack.reconfigure(|config| config["tenants"]["shop"] = json!({"embedded": {}})).await;
+    stack.server.wait_for_output("Address already in use").await;
+    assert!(stack.server.metrics().await.contains("exhibit_config_last_reload_successful 0"));
+
+    drop(taken);
+    stack.reconfigure(|config| config["tenants"]["other"] = json!({})).await;
+    eventually("the receiver", async || stack.server.find_address("otlp")).await;
+    stack.client("shop").ingest(&json!({"resourceLogs": []})).await;
+    assert!(stack.server.stop(Signal::TERM).await.success());
+}

@@ -13,7 +13,9 @@ use exhibit_proto::worker_server::WorkerServer;
 use exhibit_runtime::lifecycle::{self, Shutdown};
 use exhibit_runtime::trace::Exporter;
 use exhibit_runtime::workers::Workers;
-use exhibit_runtime::{CancellationToken, ClientTls, ConfigWatch, Listener, ServerTls, admin, logs};
+use exhibit_runtime::{
+    CancellationToken, ClientTls, ConfigWatch, Listener, ServerTls, admin, logs, report_failed_reload,
+};
 use exhibit_store::Store;
 use exhibit_worker::Worker;
 use tokio::task::JoinSet;
@@ -74,16 +76,23 @@ impl Daemon {
         Ok(address)
     }
 
-    /// Starts a worker with no gRPC port, and its OTLP receiver if a tenant needs one.
+    /// Starts a worker with no gRPC port. Its OTLP receiver opens once a tenant needs it; the address is given if that
+    /// is now.
     pub async fn worker(&mut self) -> anyhow::Result<(Arc<Worker>, Option<SocketAddr>)> {
-        let settings = self.settings();
         let worker = self.worker.insert(Worker::start(self.config.clone()).await?).clone();
-        let Some(address) = settings.otlp_listen() else { return Ok((worker, None)) };
-        let tls = ServerTls::public(settings.worker.otlp_tls.as_ref()).context("worker.otlp_tls")?;
-        let listener = bind("otlp", "worker.otlp_listen or --otlp-listen", address, tls)?;
-        let address = listener.address();
-        self.serve(listener, worker.otlp_router());
-        Ok((worker, Some(address)))
+        let listener = otlp_listener(&self.settings())?;
+        let address = listener.as_ref().map(Listener::address);
+        let (config, router, stop) = (self.config.clone(), worker.otlp_router(), self.shutdown.stop.clone());
+        self.tasks.spawn(async move {
+            let listener = match listener {
+                None => stop.run_until_cancelled(later_otlp_listener(config)).await.flatten(),
+                listener => listener,
+            };
+            if let Some(listener) = listener {
+                listener.serve(router, stop).await;
+            }
+        });
+        Ok((worker, address))
     }
 
     /// Starts a worker that other processes call under mutual TLS.
@@ -130,13 +139,27 @@ impl Daemon {
     }
 }
 
+fn otlp_listener(config: &Config) -> anyhow::Result<Option<Listener>> {
+    let Some(address) = config.otlp_listen() else { return Ok(None) };
+    let tls = ServerTls::public(config.worker.otlp_tls.as_ref()).context("worker.otlp_tls")?;
+    bind("otlp", "worker.otlp_listen or --otlp-listen", address, tls).map(Some)
+}
+
+/// Waits for an edit that adds the embedded store. If the port is taken, the next edit tries again.
+async fn later_otlp_listener(mut configs: ConfigWatch) -> Option<Listener> {
+    loop {
+        configs.changed().await.ok()?;
+        let config = configs.borrow_and_update().clone();
+        match otlp_listener(&config) {
+            Ok(None) => {}
+            Ok(listener) => return listener,
+            Err(error) => report_failed_reload(anyhow::anyhow!("{error:#}").as_ref()),
+        }
+    }
+}
+
 /// `setting` is where the user changes the address.
-pub fn bind(
-    name: &'static str,
-    setting: &str,
-    address: SocketAddr,
-    tls: Option<ServerTls>,
-) -> anyhow::Result<Listener> {
+fn bind(name: &'static str, setting: &str, address: SocketAddr, tls: Option<ServerTls>) -> anyhow::Result<Listener> {
     Listener::bind(name, address, tls).with_context(|| format!("cannot listen on {address} (set by {setting})"))
 }
 

@@ -81,9 +81,6 @@ fn carry_over(running: &Config, mut new: Config) -> Config {
     keep!(gateway.listen, gateway.admin_listen, gateway.tls, gateway.public_url, gateway.workers);
     keep!(worker.listen, worker.admin_listen, worker.otlp_listen, worker.otlp_tls);
     keep!(observer.listen, observer.admin_listen, observer.tls);
-    if running.otlp_listen().is_none() && new.otlp_listen().is_some() {
-        tracing::warn!("the OTLP receiver for the first tenant with `embedded` needs a restart");
-    }
     for (name, tenant) in &mut new.tenants {
         if let Some(same) = running.tenants.get(name).filter(|old| *old == tenant) {
             *tenant = same.clone();
