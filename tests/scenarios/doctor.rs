@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use axum::Router;
 use axum::http::StatusCode;
 use exhibit_tests::services::free_port;
-use exhibit_tests::{FakeServer, Folder, Stack, exhibit, finish};
+use exhibit_tests::{FakeServer, Folder, Signal, Stack, exhibit, finish};
 use serde_json::{Value, json};
 
 /// Expects exactly these errors and warnings, each as the start of `status path` and a part of its message.
@@ -63,14 +63,14 @@ async fn files_sources_issuers_and_routes_are_checked_without_printing_a_secret(
     let files = [
         ("error trail.signing_key_file", "is not the PEM key"),
         ("error tenants.shop.routes.up.secret_file", "chmod 600"),
-        ("error tenants.shop.routes.down.secret_file", "cannot be read"),
+        ("error tenants.shop.routes.down.secret_file", "`exhibit keygen webhook FILE` makes one"),
     ];
     check(&folder, &["--offline"], &files).await;
     assert_eq!(requests.load(Ordering::Relaxed), 0);
     let connections = [
         ("error gateway.issuers[0]", "no keys"),
         ("error database", ""),
-        ("error tenants.shop.routes.down", "cannot be reached"),
+        ("error tenants.shop.routes.down", "cannot be reached. Check its URL"),
         ("error tenants.shop.metrics", "401"),
     ];
     assert!(!check(&folder, &[], &[&files[..], &connections].concat()).await.contains(&secret));
@@ -96,4 +96,31 @@ async fn workers_and_certificates_are_checked() {
     let expected =
         [("error internal_tls.cert_file", "does not verify"), ("error internal_tls.key_file", "does not fit")];
     check(&stack.folder, &["--daemon", "gateway", "--offline"], &expected).await;
+}
+
+#[tokio::test]
+async fn a_trail_under_another_key_or_rolled_back_is_an_error() {
+    let mut stack = Stack::start(json!({"tenants": {"shop": {"embedded": {}}}})).await;
+    stack.client("shop").call("list_services", json!({"start": "now-1h", "end": "now"})).await;
+    assert!(check(&stack.folder, &[], &[]).await.contains("signed by a trusted key"));
+    stack.server.stop(Signal::TERM).await;
+
+    finish(stack.command(&["keygen", "trail", "other.key"]), "").await.ok();
+    let mut config = stack.config.clone();
+    config["trail"] = json!({"signing_key_file": "other.key"});
+    stack.folder.write("exhibit.json", config.to_string());
+    check(&stack.folder, &[], &[("error tenants.shop.trail", "key")]).await;
+
+    stack.folder.write("exhibit.json", stack.config.to_string());
+    stack.folder.write("data/exhibit.db", "");
+    check(&stack.folder, &[], &[("error tenants.shop.trail", "a checkpoint kept outside")]).await;
+}
+
+#[tokio::test]
+async fn the_sources_that_flags_name_are_checked() {
+    let (folder, wrong) = (Folder::new(), FakeServer::start(Router::new()).await);
+    let mut command = exhibit(&["doctor", "--data-dir", "data", "--prometheus", &wrong.url]);
+    command.current_dir(folder.path());
+    let run = finish(command, "").await;
+    assert!(run.code == Some(1) && run.stdout.contains("Prometheus answered 404. Check its URL."), "{}", run.stdout);
 }

@@ -18,7 +18,9 @@ pub fn check(config: &Config, roles: Roles, report: &mut Report) {
     let document = serde_json::to_value(config).unwrap_or_default();
     visit(&document, "", &mut |path, key, file| {
         if roles.include(users_of(path)) {
-            report.check(path, check_file(key, file));
+            let maker = keygen_for(path, key).filter(|_| !file.exists());
+            let hint = maker.map(|kind| format!("; `exhibit keygen {kind} FILE` makes one")).unwrap_or_default();
+            report.check(path, check_file(key, file).map_err(|error| format!("{error}{hint}")));
         }
     });
     if let (true, Err(problems)) = (roles.include(&[Gateway]), exhibit_gateway::auth::check_files(config)) {
@@ -90,6 +92,17 @@ fn users_of(path: &str) -> &'static [Role] {
         "tenants" if has(&[".routes.", ".changes.", ".webhook_secret_file"]) => &[Observer],
         "tenants" if has(&[".repositories."]) && has(&[".ci."]) => &[Worker, Observer],
         _ => &[Worker],
+    }
+}
+
+/// The kind of key at this key path, if it is ours to make.
+fn keygen_for(path: &str, key: &str) -> Option<&'static str> {
+    match key {
+        "signing_key_file" => Some("trail"),
+        "secret_file" if path.contains(".routes.") => Some("webhook"),
+        "secret_file" | "webhook_secret_file" | "ingest_key_file" | "cookie_key_file" => Some("secret"),
+        "token_file" if path.starts_with("gateway.static_tokens") => Some("secret"),
+        _ => None,
     }
 }
 

@@ -5,19 +5,20 @@ mod report;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use report::Report;
 
-use crate::settings;
+use crate::{local, settings};
 
 /// Check a config, its files and everything that it names, and say what to fix
 #[derive(clap::Args)]
 pub struct Args {
-    /// The config file
+    /// The config file. Without one: what `exhibit serve` would use with the same flags
     #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    config: Option<PathBuf>,
     /// Check only what this daemon uses, where the others' files are not present
-    #[arg(long)]
+    #[arg(long, requires = "config")]
     daemon: Option<Role>,
     /// Open no connection
     #[arg(long)]
@@ -25,6 +26,8 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    local: local::Flags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -47,7 +50,11 @@ impl Roles {
 impl Args {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let (mut report, roles) = (Report::default(), Roles(self.daemon));
-        match settings::load(&self.config) {
+        let loaded = match &self.config {
+            Some(path) => settings::load(path).map(Arc::new).map_err(|problems| (problems, path)),
+            None => Ok(self.local.prepare(None, None)?.config.borrow().clone()),
+        };
+        match loaded {
             Ok(config) => {
                 report.check("config", Ok::<_, String>("is valid"));
                 files::check(&config, roles, &mut report);
@@ -55,7 +62,7 @@ impl Args {
                     online::check(&config, roles, &mut report).await;
                 }
             }
-            Err(problems) => report.problems(problems, &self.config.display().to_string()),
+            Err((problems, path)) => report.problems(problems, &path.display().to_string()),
         }
         let text = if self.json { report.to_json().to_string() } else { report.to_string() };
         _ = writeln!(std::io::stdout(), "{text}");

@@ -11,6 +11,7 @@ use exhibit_runtime::outbound::Method;
 use exhibit_runtime::workers::{Effect, Workers};
 use exhibit_runtime::{ClientTls, Outbound, fixed_config};
 use exhibit_store::Store;
+use exhibit_trail::{Check, Keyring, Log, Settings, Status, Trail};
 use futures::future::{LocalBoxFuture, join_all};
 use serde_json::Value;
 use tokio::time::timeout;
@@ -21,14 +22,15 @@ use super::{Report, Roles};
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub async fn check(config: &Config, roles: Roles, report: &mut Report) {
+    let has_database = config.database.is_some() || config.data_dir.join("exhibit.db").exists();
+    let store = (has_database && roles.include(&[Worker, Observer])).then(|| Store::open(config));
     let mut probes: Vec<(String, LocalBoxFuture<'_, anyhow::Result<()>>)> = Vec::new();
     for (i, issuer) in config.gateway.issuers.iter().enumerate().filter(|_| roles.include(&[Gateway])) {
         let keys = async { exhibit_gateway::auth::probe(issuer).await.map_err(|why| anyhow!("no keys: {why}")) };
         probes.push((format!("gateway.issuers[{i}]"), Box::pin(keys)));
     }
-    if roles.include(&[Worker, Observer]) && (config.database.is_some() || config.data_dir.join("exhibit.db").exists())
-    {
-        probes.push(("database".into(), Box::pin(async { Ok(Store::open(config).check().await?) })));
+    if let Some(store) = &store {
+        probes.push(("database".into(), Box::pin(async { Ok(store.check().await?) })));
     }
     if roles.include(&[Gateway, Observer]) && config.internal_tls.is_some() {
         for (i, name) in config.worker_addresses().into_iter().enumerate() {
@@ -45,10 +47,29 @@ pub async fn check(config: &Config, roles: Roles, report: &mut Report) {
         let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("did not answer within {PATIENCE:?}")));
         report.check(&path, outcome.map(|()| "answers").map_err(|error| format!("{error:#}")));
     }
-    if roles.include(&[Worker])
-        && let Err(error) = sources(config, report).await
-    {
+    if !roles.include(&[Worker]) {
+        return;
+    }
+    if let Some(store) = store.filter(|_| !report.has_error_at("database")) {
+        let trail = Trail::new(store, Settings::new(config, Keyring::for_reading(config)));
+        for tenant in config.tenants.keys() {
+            let outcome = trail_head(&trail.log(tenant)).await.map_err(|error| format!("{error:#}"));
+            report.check(&format!("tenants.{tenant}.trail"), outcome);
+        }
+    }
+    if let Err(error) = sources(config, report).await {
         report.check("tenants", Err(format!("{error:#}")));
+    }
+}
+
+/// The signed head and the checkpoints kept outside. Reading every record is left to `exhibit trail verify`.
+async fn trail_head(log: &Log) -> anyhow::Result<&'static str> {
+    let from_id = log.checkpoint().await?.map(|head| head.size);
+    let found = log.verify(&Check { from_id, ..Check::default() }).await?;
+    match found.status {
+        Status::Empty => Ok("is empty"),
+        Status::Pass => Ok("its head is signed by a trusted key"),
+        Status::Fail | Status::Partial => bail!("{} See `exhibit trail verify`.", found.detail.unwrap_or_default()),
     }
 }
 
@@ -90,7 +111,7 @@ async fn sources(config: &Config, report: &mut Report) -> anyhow::Result<()> {
     let workers = Workers::in_process(exhibit_worker::Worker::start(fixed_config(config.into())).await?.service());
     for (tenant, answer) in tenants.iter().zip(join_all(tenants.iter().map(|tenant| readiness(&workers, tenant))).await)
     {
-        // This worker's trail is the scratch one. The real database has a check of its own.
+        // This worker's trail is the scratch one. The real one has a check of its own.
         for source in answer?["data"]["sources"].as_array().into_iter().flatten().filter(|s| s["name"] != "trail") {
             let text = |key: &str| source[key].as_str().unwrap_or_default();
             let path = format!("tenants.{tenant}.{}", text("name"));

@@ -40,7 +40,7 @@ impl Report {
 
     /// A key keeps its first error, since later ones follow from it. An error or a warning replaces an `ok`.
     fn add(&mut self, status: &'static str, path: &str, message: impl Display) {
-        let finding = Finding { status, path: path.to_owned(), message: message.to_string() };
+        let finding = Finding { status, path: path.to_owned(), message: for_the_operator(message.to_string()) };
         match self.0.iter_mut().find(|earlier| earlier.path == path) {
             Some(earlier) if earlier.status == ERROR || status == OK => {}
             Some(earlier) => *earlier = finding,
@@ -52,6 +52,10 @@ impl Report {
         self.0.iter().filter(|finding| finding.status == status).count()
     }
 
+    pub fn has_error_at(&self, path: &str) -> bool {
+        self.0.iter().any(|finding| finding.path == path && finding.status == ERROR)
+    }
+
     pub fn is_ok(&self) -> bool {
         self.count(ERROR) == 0
     }
@@ -59,6 +63,14 @@ impl Report {
     pub fn to_json(&self) -> Value {
         json!({"ok": self.is_ok(), "errors": self.count(ERROR), "warnings": self.count(WARNING), "checks": self.0})
     }
+}
+
+/// A source's failures are worded for a model, which can only pass them on.
+fn for_the_operator(message: String) -> String {
+    message
+        .replace(" Ask the operator to run `exhibit doctor`.", "")
+        .replace("Ask the operator to check", "Check")
+        .replace("Try again, or tell the operator.", "Check its URL, and that it is running.")
 }
 
 impl Display for Report {
