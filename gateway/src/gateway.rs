@@ -54,8 +54,8 @@ impl Gateway {
     fn link_prefix(&self) -> Result<String, Failure> {
         let config = self.config.borrow();
         let bound = self.bound.or(config.gateway.public_url.as_ref().map(|_| config.gateway.listen)).ok_or_else(|| {
-            let message = "There is no page to link to: this process has no HTTP listener and no gateway.public_url. \
-                Cite the receipt instead, or connect to `exhibit serve`.";
+            let message = "There is no page to link to, so cite evidence.receipt instead. For links, connect to \
+                `exhibit serve` over HTTP, or start stdio with the --config of a server that sets gateway.public_url.";
             Failure::new(Code::UnsupportedProvider, message).with_reason("not_configured")
         })?;
         Ok(config.gateway.base_url(bound) + EVIDENCE_PATH)
@@ -86,7 +86,11 @@ impl Gateway {
             }
             // Whole milliseconds, which every backend can express.
             let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("the clock is in range");
-            let mut question = tool.question(arguments, now)?;
+            // Mending the arguments of a tool that has no source would only lead to this.
+            let mut question = tool.question(arguments, now).map_err(|failure| {
+                let has_source = caller.tenant().has_source_for(tool.toolset);
+                if has_source { failure } else { Failure::not_configured(tool.toolset.name()) }
+            })?;
             if let Some(Kind::CreateEvidenceLink(link)) = question.plan.as_mut().and_then(|plan| plan.kind.as_mut()) {
                 link.url_prefix = self.link_prefix()?;
             }

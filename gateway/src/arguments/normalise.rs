@@ -119,16 +119,28 @@ fn object(fields: &[Field], mut members: Map<String, Value>, now: Timestamp) -> 
         return Err(Problem::from(format!("is unknown here. Valid names: {}", names(fields))).under(&key));
     }
     let mut conforming = Map::with_capacity(members.len());
-    for Field { name, required, shape, .. } in fields {
+    for field @ Field { name, required, shape, .. } in fields {
         let keeps_empty = matches!(shape, Shape::Text { keeps_empty: true, .. });
         let given = members.iter_mut().find(|(key, _)| *key == name).map(|(_, value)| mem::take(value));
         match given.filter(|value| !is_left_out(value) || keeps_empty && value.is_string()) {
             Some(value) => _ = conforming.insert(name.clone(), shape.conform(value, now).map_err(|p| p.under(name))?),
-            None if *required => return Err(Problem::from(format!("is required: {}", shape.expectation())).under(name)),
+            None if *required => return Err(missing(field, fields)),
             None => {}
         }
     }
     Ok(conforming)
+}
+
+/// Says where the value comes from, and names the others, so that one more try is enough.
+fn missing(field: &Field, fields: &[Field]) -> Problem {
+    let what = match &field.shape {
+        Shape::Text { .. } if field.description.is_empty() => "a string".to_owned(),
+        Shape::Text { .. } => format!("a string ({})", field.description),
+        shape => shape.expectation(),
+    };
+    let required: Vec<_> = fields.iter().filter(|field| field.required).map(|field| field.name.as_str()).collect();
+    let all = if required.len() > 1 { format!(". Required: {}", required.join(", ")) } else { String::new() };
+    Problem::from(format!("is required: {what}{all}")).under(&field.name)
 }
 
 /// OpenAI's strict mode fills every optional argument with one of these.

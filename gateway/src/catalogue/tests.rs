@@ -112,6 +112,12 @@ fn a_refusal_names_the_field_and_what_would_be_valid() {
 }
 
 #[test]
+fn a_missing_argument_says_where_it_comes_from() {
+    let failure = find("get_ci_run").unwrap().question(json!({"repository": "a/b"}), Timestamp::now()).unwrap_err();
+    assert_eq!(failure.message, "`run_id` is required: a string (From list_ci_runs). Required: repository, run_id.");
+}
+
+#[test]
 fn a_misspelt_name_in_disabled_is_a_config_error() {
     let config = json!({"version": 1, "tenants": {"t": {"disabled": ["ci", "query_logs", "query_log"]}}});
     let problems = check_config(&Config::from_value(config, "/".as_ref()).unwrap()).unwrap_err();

@@ -12,13 +12,17 @@ use axum::Router;
 use axum::routing::{get, post};
 pub use cookies::check_key;
 
-use crate::routes::Live;
+use crate::routes::{Live, Site};
 
 pub const EVIDENCE_PATH: &str = "/evidence/";
 const CONNECT_PATH: &str = "/connect";
 const CALLBACK_PATH: &str = "/sign-in/callback";
 /// How the trail and the audit log say that a call came from a page.
 const ENTRY_POINT: &str = "page";
+
+pub fn connect_url(site: &Site) -> String {
+    html::url(site, CONNECT_PATH)
+}
 
 pub fn routes(base: &str) -> Router<Live> {
     Router::new()

@@ -13,6 +13,7 @@ use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use exhibit_config::Problems;
 use exhibit_runtime::{ConfigWatch, workers::Workers};
+use http::StatusCode;
 pub use site::{Live, Site};
 
 use crate::auth::{self, METADATA_PATH};
@@ -34,6 +35,13 @@ pub fn router(config: ConfigWatch, bound: SocketAddr, workers: Workers) -> Resul
         .route(&format!("{METADATA_PATH}{base}{MCP_PATH}"), metadata.clone())
         .route(METADATA_PATH, metadata)
         .merge(pages::routes(&base))
+        .fallback(not_found)
         .layer(middleware::from_fn_with_state(live.clone(), guard::check))
         .with_state(live))
+}
+
+/// A client that was given no token or the wrong path ends up here, and shows this text to its user.
+async fn not_found(State(live): State<Live>) -> (StatusCode, String) {
+    let connect = pages::connect_url(&live.site());
+    (StatusCode::NOT_FOUND, format!("Not found. {connect} shows the URL and the token that an MCP client needs.\n"))
 }

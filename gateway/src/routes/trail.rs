@@ -8,11 +8,11 @@ use exhibit_proto::{Answer, Code, Failure, Plan, Question, RecordContext, plan::
 use exhibit_runtime::workers::Effect;
 use http::StatusCode;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
-use serde_json::json;
 
 use super::{Live, body};
 use crate::audit::audit;
 use crate::auth::Caller;
+use crate::mcp::error_json;
 use crate::{Gateway, parse_context};
 
 const MAX_BODY_BYTES: usize = 8 << 20;
@@ -29,12 +29,10 @@ pub async fn handle(State(live): State<Live>, request: Request) -> Response {
         Err(refusal) => refusal,
     };
     audit(&caller, "http", NAME, &failure);
-    let mut error = json!({"code": failure.code().name(), "message": failure.message, "retryable": failure.retryable});
-    if !failure.reason.is_empty() {
-        error["reason"] = failure.reason.into();
-    }
+    let mut body = error_json(&failure);
+    body["error"]["message"] = failure.message.into();
     let retry_after = failure.retry_after_seconds.map(|seconds| [(RETRY_AFTER, seconds)]);
-    (status, retry_after, Json(json!({"error": error}))).into_response()
+    (status, retry_after, Json(body)).into_response()
 }
 
 async fn record(gateway: &Gateway, caller: &Caller, request: Request) -> Result<Answer, (StatusCode, Failure)> {

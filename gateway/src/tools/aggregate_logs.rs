@@ -5,6 +5,7 @@ use super::query_logs::Severity;
 pub struct AggregateLogs {
     service: Option<String>,
     min_severity: Option<Severity>,
+    /// Literal, case-sensitive text
     contains: Option<String>,
     filters: Filters,
     /// service, severity, attributes or JSON and logfmt fields

@@ -2,6 +2,7 @@ use super::prelude::*;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CompareWindows {
+    /// A time when all was well, outside the window
     baseline_start: Time,
     baseline_end: Time,
     /// Gauges to compare too, such as CPU

@@ -4,6 +4,7 @@ use super::prelude::*;
 #[derive(Deserialize, JsonSchema)]
 pub struct RunArguments {
     repository: String,
+    /// From list_ci_runs
     run_id: String,
     /// default latest
     attempt: Option<std::num::NonZeroU32>,

@@ -4,6 +4,7 @@ use super::prelude::*;
 pub struct ListCiRuns {
     /// From get_readiness
     repository: String,
+    /// On GitHub the file, such as ci.yml
     workflow: Option<String>,
     branch: Option<String>,
     max_rows: Cap<10>,

@@ -4,7 +4,7 @@ use super::prelude::*;
 pub struct QueryLogs {
     service: Option<String>,
     min_severity: Option<Severity>,
-    /// Literal text in the line
+    /// Literal, case-sensitive text
     contains: Option<String>,
     trace_id: Option<String>,
     /// From get_service_error_log_summary

@@ -103,3 +103,13 @@ async fn the_gateway_does_not_start_open_or_with_a_weak_token() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_client_at_the_wrong_path_is_pointed_to_the_connect_page() {
+    let stack = shop(json!({})).await;
+    let client = stack.client("shop");
+    for path in ["/", "/mcp", "/register"] {
+        let reply = send(client.http.post(format!("{}{path}", client.url))).await;
+        assert!(reply.status == 404 && reply.text.contains(&format!("{}/connect", client.url)), "{path}");
+    }
+}
