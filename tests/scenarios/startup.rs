@@ -55,6 +55,7 @@ async fn a_mistake_ends_with_a_message_that_names_it() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let on_taken_port =
         format!("serve --data-dir d --otlp-listen 127.0.0.1:0 --listen {}", taken.local_addr().unwrap());
+    let to_another_name = format!("ingest --url https://0.0.0.0:{} -", taken.local_addr().unwrap().port());
     for (line, expected) in [
         ("serve --data-dir d --listen 0.0.0.0:0", "is not loopback"),
         (&on_taken_port, "--listen"),
@@ -62,6 +63,8 @@ async fn a_mistake_ends_with_a_message_that_names_it() {
         ("stdio --data-dir d --loki http://localhost:1 --org-id a|b", "--org-id: this would read several"),
         ("stdio --data-dir d --tempo http://localhost:1 --source-token-file open", "mode 0644"),
         ("stdio --data-dir d --github shop", "--github: expected a name"),
+        (&to_another_name, "the local ingest key is never sent"),
+        ("trail --config missing.yaml list", "missing.yaml: cannot be read"),
         ("stdio --config two.yaml", "pass --tenant with one of: a, b"),
         ("stdio --config two.yaml --demo", "cannot be used with"),
         ("serve --config missing.yaml", "missing.yaml: cannot be read"),

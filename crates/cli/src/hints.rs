@@ -18,6 +18,10 @@ pub fn first_steps(local: &Local, gateway: SocketAddr, otlp: Option<SocketAddr>)
         }
         None => ("evidence", "Which services reported errors in the last hour? Cite your evidence."),
     };
+    let call = match local.demo {
+        Some(_) => r#"list_changes '{"start": "now-1h", "end": "now"}'"#,
+        None => "get_readiness",
+    };
     let send = otlp.filter(|_| local.demo.is_none()).map(|otlp| {
         format!(
             "Send it telemetry from any OpenTelemetry SDK:
@@ -32,11 +36,12 @@ pub fn first_steps(local: &Local, gateway: SocketAddr, otlp: Option<SocketAddr>)
 Exhibit is serving {what} at {url}
 
 Try a call:
-  {program} call list_services '{{"start": "now-1h", "end": "now"}}' --url {url} --token-file {token}
+  {program} call {call} --url {url} --token-file {token}
 
 {}Connect an assistant: start it with this variable set, and this entry in its MCP settings.
   export EXHIBIT_TOKEN="$(cat {token})"
   {entry}
+http://{gateway}/connect has entries for other clients.
 
 Then ask: {question}
 "#,

@@ -4,8 +4,10 @@ mod commands;
 mod daemon;
 mod demo;
 mod hints;
+mod input;
 mod local;
 mod settings;
+mod terminal;
 
 use std::process::ExitCode;
 

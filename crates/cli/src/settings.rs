@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use exhibit_config::{Config, Problems};
 use exhibit_runtime::{ConfigWatch, watch_config};
 
@@ -20,4 +20,19 @@ pub fn load(path: &Path) -> Result<Config, Problems> {
 /// Loads a config file, and follows its changes.
 pub fn watch(path: &Path) -> anyhow::Result<ConfigWatch> {
     watch_config(path.to_owned(), load).with_context(|| path.display().to_string())
+}
+
+/// Loads a config file once.
+pub fn read(path: &Path) -> anyhow::Result<Config> {
+    load(path).with_context(|| path.display().to_string())
+}
+
+/// The tenant that `--tenant` names, or else the only one.
+pub fn choose_tenant(config: &Config, named: Option<&str>) -> anyhow::Result<String> {
+    let names: Vec<&str> = config.tenants.keys().map(String::as_str).collect();
+    match (named, names.as_slice()) {
+        (Some(name), _) if names.contains(&name) => Ok(name.to_owned()),
+        (None, [only]) => Ok((*only).to_owned()),
+        _ => bail!("pass --tenant with one of: {}", names.join(", ")),
+    }
 }

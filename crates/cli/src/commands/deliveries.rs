@@ -3,7 +3,6 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use comfy_table::{Table, presets};
-use exhibit_config::Config;
 use exhibit_observer::outbox::{self, Delivery, Selection};
 use exhibit_store::Store;
 
@@ -55,7 +54,7 @@ struct Target {
 impl Target {
     fn open(&self) -> anyhow::Result<(Store, Selection<'_>)> {
         let selection = Selection { tenant: self.tenant.as_deref(), route: self.route.as_deref(), event_id: None };
-        Ok((Store::open(&Config::load(&self.config)?), selection))
+        Ok((Store::open(&crate::settings::read(&self.config)?), selection))
     }
 }
 

@@ -1,14 +1,12 @@
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use exhibit_excerpt::{BaselineReader, Category, Excerpt, Excerpter, Hints, Limits, Mode};
 use exhibit_redact::Redactor;
-use flate2::bufread::MultiGzDecoder;
 
-const CHUNK_BYTES: usize = 128 << 10;
+use crate::input;
 
 /// Print the lines that explain a failed CI log, redacted
 #[derive(clap::Args)]
@@ -34,14 +32,14 @@ impl Args {
         let mut hints = Hints::default();
         if let Some(path) = &self.passing_log {
             let mut green = BaselineReader::default();
-            stream(Some(path), |chunk| green.feed(chunk))?;
+            stream(path, |chunk| green.feed(chunk))?;
             hints.baseline = Some(Arc::new(green.finish()));
         }
         let limits =
             Limits { max_chars: self.max_chars as usize, max_lines: self.max_lines as usize, ..Limits::default() };
         let mut excerpter = Excerpter::new(Mode::Failure(hints), limits, &Redactor::default());
         ensure!(self.file.is_some() || !io::stdin().is_terminal(), "name a log file, or pipe a log to standard input");
-        stream(self.file.as_deref().filter(|path| *path != "-"), |chunk| excerpter.feed(chunk))?;
+        stream(self.file.as_deref().unwrap_or(input::STDIN.as_ref()), |chunk| excerpter.feed(chunk))?;
         let excerpt = excerpter.finish();
         if excerpt.partial {
             eprintln!("warning: partial: only the first {} MiB of the log were read", limits.max_log_bytes >> 20);
@@ -57,16 +55,9 @@ impl Args {
 }
 
 /// Passes a file or standard input to `feed` until it ends or `feed` has had enough.
-fn stream(path: Option<&Path>, mut feed: impl FnMut(&[u8]) -> bool) -> anyhow::Result<()> {
+fn stream(path: &Path, mut feed: impl FnMut(&[u8]) -> bool) -> anyhow::Result<()> {
     let mut read = || -> io::Result<()> {
-        let source: Box<dyn Read> = match path {
-            Some(path) => Box::new(File::open(path)?),
-            None => Box::new(io::stdin().lock()),
-        };
-        let mut source = BufReader::with_capacity(CHUNK_BYTES, source);
-        if source.fill_buf()?.starts_with(b"\x1f\x8b") {
-            source = BufReader::with_capacity(CHUNK_BYTES, Box::new(MultiGzDecoder::new(source)));
-        }
+        let mut source = input::unzipped(input::open(path)?)?;
         loop {
             let chunk = source.fill_buf()?;
             if chunk.is_empty() || !feed(chunk) {
@@ -76,7 +67,7 @@ fn stream(path: Option<&Path>, mut feed: impl FnMut(&[u8]) -> bool) -> anyhow::R
             source.consume(length);
         }
     };
-    read().with_context(|| format!("cannot read {}", path.unwrap_or(Path::new("standard input")).display()))
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn print(excerpt: &Excerpt, output: &mut impl Write) -> io::Result<()> {

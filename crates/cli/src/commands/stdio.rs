@@ -2,8 +2,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::bail;
-use exhibit_config::Config;
 use exhibit_observer::Observer;
 use exhibit_proto::{ExecuteRequest, ExecuteResponse, worker_server};
 use exhibit_runtime::workers::Workers;
@@ -41,7 +39,7 @@ impl Args {
 
 async fn serve(config: ConfigWatch, tenant: Option<String>, is_demo: bool) -> anyhow::Result<()> {
     let exporter = logs::init("exhibit", "warn").map_err(anyhow::Error::msg)?;
-    let tenant = choose_tenant(&config.borrow(), tenant)?;
+    let tenant = settings::choose_tenant(&config.borrow(), tenant.as_deref())?;
     let stop = lifecycle::on_signal(Duration::ZERO)?.stop;
     let worker = Worker::start(config.clone()).await?;
     let (set_loaded, loaded) = watch::channel(!is_demo);
@@ -62,15 +60,6 @@ async fn serve(config: ConfigWatch, tenant: Option<String>, is_demo: bool) -> an
     worker.close().await;
     exporter.flush().await;
     Ok(())
-}
-
-fn choose_tenant(config: &Config, named: Option<String>) -> anyhow::Result<String> {
-    let names: Vec<&str> = config.tenants.keys().map(String::as_str).collect();
-    match (named, names.as_slice()) {
-        (Some(name), _) if names.contains(&name.as_str()) => Ok(name),
-        (None, [only]) => Ok((*only).to_owned()),
-        _ => bail!("pass --tenant with one of: {}", names.join(", ")),
-    }
 }
 
 /// Holds tool calls until the demo is stored, so that the client's handshake need not wait for it.

@@ -10,8 +10,8 @@ use exhibit_runtime::{Outbound, Secret};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::render::printable;
 use crate::settings::default_data_dir;
+use crate::terminal::printable;
 
 const MCP_PATH: &str = "/api/mcp";
 /// Above the longest that a gateway waits for a worker under the default limits.

@@ -3,12 +3,14 @@
 mod client;
 mod render;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+
+use crate::terminal::{print, printable};
 
 /// Call a tool of a running server, or list its tools
 ///
@@ -41,7 +43,7 @@ impl Args {
             None => (self.server.request("tools/list", json!({})).await?, render::tools),
             Some(tool) => (self.call(tool, as_json).await?, render::answer),
         };
-        Ok(writeln!(io::stdout(), "{}", if as_json { shown.to_string() } else { draw(&shown) })?)
+        print(if as_json { shown.to_string() } else { draw(&shown) })
     }
 
     async fn call(&self, tool: &str, as_json: bool) -> anyhow::Result<Value> {
@@ -55,10 +57,10 @@ impl Args {
             let text = result["content"][0]["text"].as_str().unwrap_or_default();
             let (sentence, error) = text.rsplit_once('\n').unwrap_or((text, "{}"));
             if as_json {
-                writeln!(io::stdout(), "{error}")?;
+                print(error)?;
             }
             let error: Value = serde_json::from_str(error).unwrap_or_default();
-            bail!("{}: {}", render::cell(&error["error"]["code"]), render::printable(sentence));
+            bail!("{}: {}", render::cell(&error["error"]["code"]), printable(sentence));
         }
         match (&self.png, result["content"][1]["data"].as_str()) {
             (Some(path), Some(image)) => std::fs::write(path, BASE64_STANDARD.decode(image)?)

@@ -5,6 +5,8 @@ use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use exhibit_config::IndexMap;
 use serde_json::{Map, Value, json};
 
+use crate::terminal::printable;
+
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const SPARKLINE_WIDTH: usize = 60;
 /// A column up to this wide, such as a time or a trace id, is not wrapped while there is room.
@@ -139,22 +141,6 @@ fn sparkline(points: &[Value]) -> Option<String> {
     let bar = |value: f64| BARS[(((value - low) / (high - low) * 7.0).round() as usize).min(7)];
     let bars = points.chunks(points.len().div_ceil(SPARKLINE_WIDTH)).map(|chunk| most(chunk).map_or('·', bar));
     Some(format!("{} {low}..{high}", bars.collect::<String>()))
-}
-
-/// Producer text must not be able to drive the terminal, or reorder what is around it.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\n' => shown.push(c),
-            '\t' => shown.push_str("    "),
-            _ if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
-                shown.extend(c.escape_default())
-            }
-            _ => shown.push(c),
-        }
-    }
-    shown
 }
 
 #[cfg(test)]

@@ -1,8 +1,7 @@
 //! Reads a file of OTLP JSON as protobuf requests of a size that suits the receiver.
 
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufReader, Read},
     path::Path,
 };
 
@@ -12,9 +11,9 @@ use exhibit_embedded::otlp::{self, JsonRequests, Signal};
 use indicatif::ProgressBar;
 use tokio::sync::mpsc::Sender;
 
-pub const STDIN: &str = "-";
+use crate::input;
+
 const REQUEST_BYTES: usize = 1 << 20;
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 type Requests = Sender<(Signal, Vec<u8>)>;
 
@@ -53,11 +52,7 @@ fn gather(
 }
 
 fn text(path: &Path, bar: &ProgressBar) -> io::Result<impl Read> {
-    let raw: Box<dyn Read> = if path == STDIN { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut raw = BufReader::with_capacity(1 << 16, bar.wrap_read(raw));
-    let is_gzip = raw.fill_buf()?.starts_with(GZIP_MAGIC);
-    let plain: Box<dyn Read> =
-        if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+    let plain = input::unzipped(Box::new(bar.wrap_read(input::open(path)?)))?;
     Ok(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain)))
 }
 

@@ -4,7 +4,7 @@ mod tally;
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail, ensure};
-use exhibit_config::Connection;
+use exhibit_config::{Connection, is_loopback, is_private_channel, units::parse_url};
 use exhibit_embedded::{
     otlp::{ExportReply, FailureReply, PROTOBUF, PartialSuccess, Signal},
     receiver::KEY_HEADER,
@@ -16,6 +16,7 @@ use tally::Tally;
 use tokio::sync::mpsc;
 use url::Url;
 
+use crate::input::STDIN;
 use crate::settings::default_data_dir;
 
 const ATTEMPTS: u32 = 4;
@@ -30,9 +31,9 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The OTLP receiver
-    #[arg(long, visible_alias = "otlp-url", env = "EXHIBIT_OTLP_URL", default_value = "http://127.0.0.1:4318")]
+    #[arg(long, visible_alias = "otlp-url", env = "EXHIBIT_OTLP_URL", default_value = "http://127.0.0.1:4318", value_parser = parse_url)]
     url: Url,
-    /// A file with the tenant's ingest key [default: `ingest-key` in the data folder]
+    /// A file with the tenant's ingest key [default, on loopback: `ingest-key` in the data folder]
     #[arg(long, visible_alias = "ingest-key-file", env = "EXHIBIT_INGEST_KEY_FILE", value_name = "FILE")]
     key_file: Option<PathBuf>,
     /// The data folder of a local `exhibit serve`, if it is not the default one
@@ -67,7 +68,7 @@ impl Args {
         let outcome: anyhow::Result<()> = sent.await;
         bar.finish_and_clear();
         if outcome.is_ok() || !tally.is_empty() {
-            println!("{tally}");
+            _ = crate::terminal::print(&tally);
         }
         outcome?;
         tally.rejections().map_or(Ok(()), |rejections| bail!(rejections))
@@ -75,13 +76,14 @@ impl Args {
 
     fn receiver(&self) -> anyhow::Result<Outbound> {
         ensure!(
-            self.url.scheme() == "https" || self.allow_http || exhibit_config::is_loopback(&self.url),
+            is_private_channel(&self.url) || self.allow_http,
             "the ingest key would travel unencrypted; use an https --url, or pass --allow-http"
         );
         let key_file = match (&self.key_file, &self.data_dir) {
             (Some(file), _) => file.clone(),
             (None, Some(folder)) => folder.join("ingest-key"),
-            (None, None) => default_data_dir()?.join("ingest-key"),
+            (None, None) if is_loopback(&self.url) => default_data_dir()?.join("ingest-key"),
+            (None, None) => bail!("pass --key-file; the local ingest key is never sent to another machine"),
         };
         let key = Secret::new(&key_file).get();
         let key = key.context("no ingest key; start `exhibit serve` first, or pass --data-dir or --key-file")?;
@@ -93,7 +95,7 @@ impl Args {
 /// Also finds a missing file before any is sent.
 fn progress_bar(files: &[PathBuf]) -> anyhow::Result<ProgressBar> {
     let size = |path: &PathBuf| Ok(path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len());
-    let total = files.iter().filter(|path| *path != file::STDIN).map(size).sum::<anyhow::Result<u64>>()?;
+    let total = files.iter().filter(|path| *path != STDIN).map(size).sum::<anyhow::Result<u64>>()?;
     let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left  {msg}")?;
     Ok(ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear))
 }

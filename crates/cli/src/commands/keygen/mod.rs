@@ -58,12 +58,17 @@ impl Args {
 
 fn write_secret(path: &Path, text: &str) -> anyhow::Result<()> {
     ensure!(create_secret_file(path, text)?, "{} already exists; move it away first", path.display());
-    println!("wrote {} (secret)", path.display());
+    announce(path, " (secret)");
     Ok(())
 }
 
 fn write_public(path: &Path, text: &str) -> anyhow::Result<()> {
     std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
-    println!("wrote {}", path.display());
+    announce(path, "");
     Ok(())
+}
+
+/// A closed pipe must not stop a set of files half way.
+fn announce(path: &Path, remark: &str) {
+    _ = crate::terminal::print(format!("wrote {}{remark}", path.display()));
 }

@@ -1,6 +1,8 @@
 use comfy_table::{Table, presets};
 use exhibit_trail::{Kind, Log, Only, View};
 
+use crate::terminal::printable;
+
 /// Show the newest records
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,6 +60,6 @@ fn row(view: View) -> [String; 7] {
 /// Short, and with nothing that a terminal would act on.
 fn cell(text: &str) -> String {
     const WIDTH: usize = 60;
-    let shown = text.chars().take(WIDTH).map(|character| if character.is_control() { '\u{fffd}' } else { character });
-    shown.chain(text.chars().nth(WIDTH).map(|_| '…')).collect()
+    let short: String = text.chars().take(WIDTH).chain(text.chars().nth(WIDTH).map(|_| '…')).collect();
+    printable(&short).replace('\n', r"\n")
 }

@@ -6,6 +6,8 @@ use exhibit_proto::{ContextOrigin, ContextRecord, Principal, RecordContext};
 use exhibit_trail::{Batch, Log, sha256};
 use serde_json::json;
 
+use crate::input::STDIN;
+
 /// Record context that an agent was given, and print the receipts
 ///
 /// With --source, the input is the content of one record; only its digest is kept.
@@ -39,11 +41,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, log: &Log, by: &Principal) -> anyhow::Result<()> {
-        let mut input = Vec::new();
-        match self.file.filter(|path| path.as_os_str() != "-") {
-            Some(path) => input = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
-            None => _ = std::io::stdin().read_to_end(&mut input)?,
-        }
+        let (path, mut input) = (self.file.unwrap_or(STDIN.into()), Vec::new());
+        let read = crate::input::open(&path).and_then(|mut file| file.read_to_end(&mut input));
+        read.with_context(|| format!("cannot read {}", path.display()))?;
         let Self { source_url, created_at, author, version, .. } = self;
         let origin = ContextOrigin { source_url, created_at, author, version };
         let records = match self.source {

@@ -9,10 +9,11 @@ mod summary;
 mod target;
 mod verify;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use target::Target;
+
+use crate::terminal::print;
 
 /// Read, verify and maintain the record of what agents were given
 #[derive(clap::Args)]
@@ -55,11 +56,6 @@ impl Args {
         }?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Unlike `println!`, it does not panic when the reader has gone.
-fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
-    Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
 fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use exhibit_config::Config;
 use exhibit_proto::Principal;
 use exhibit_store::Store;
 use exhibit_trail::{Keyring, Log, Settings, Trail};
 use serde_json::json;
 
-use crate::settings::default_data_dir;
+use crate::settings::{choose_tenant, default_data_dir, read};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -60,19 +60,14 @@ impl Target {
 
     fn resolve(&self) -> anyhow::Result<(Config, String)> {
         let config = match &self.config {
-            Some(path) => Config::load(path)?,
+            Some(path) => read(path)?,
             None => {
                 let data_dir = self.data_dir.clone().map_or_else(default_data_dir, Ok)?;
-                let tenant = self.tenant.as_deref().unwrap_or("local");
+                let tenant = self.tenant.as_deref().unwrap_or(crate::local::TENANT);
                 Config::from_value(json!({"version": 1, "data_dir": data_dir, "tenants": {tenant: {}}}), ".".as_ref())?
             }
         };
-        let names: Vec<&str> = config.tenants.keys().map(String::as_str).collect();
-        let tenant = match (self.tenant.as_deref(), &names[..]) {
-            (Some(name), _) if names.contains(&name) => name.to_owned(),
-            (None, [only]) => (*only).to_owned(),
-            _ => bail!("--tenant must be one of: {}", names.join(", ")),
-        };
+        let tenant = choose_tenant(&config, self.tenant.as_deref())?;
         Ok((config, tenant))
     }
 }
