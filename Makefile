@@ -24,7 +24,7 @@ bench: services
 
 lint: services
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test services -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test services --features exhibit-fuzz/libfuzzer -- -D warnings
 	scripts/lint-other
 
 ## Write the generated pages under docs/ again.

@@ -29,4 +29,6 @@ mod worker;
 
 pub use admission::Role;
 pub use evidence::{Approval, data_schemas};
+#[doc(hidden)]
+pub use logs::Cursor;
 pub use worker::{StartError, Worker};

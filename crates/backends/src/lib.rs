@@ -16,3 +16,12 @@ pub use dashboards::{Dashboards, MAX_IMAGE_BYTES, Picture};
 pub use loki::Loki;
 pub use prometheus::Prometheus;
 pub use tempo::Tempo;
+
+/// For the fuzz targets.
+#[doc(hidden)]
+pub mod quoting {
+    pub use crate::{
+        go_syntax::{escape_regex, quote},
+        prometheus::named::fill,
+    };
+}

@@ -22,3 +22,7 @@ pub use ingest::Rejected;
 pub use metrics::Metrics;
 pub use sources::{Logs, Traces};
 pub use store::Store;
+
+/// The stored forms with no database around them, for the fuzz targets.
+#[doc(hidden)]
+pub struct Stored;

@@ -4,7 +4,7 @@ mod api;
 mod dialect;
 mod listing;
 mod memory;
-mod named;
+pub(crate) mod named;
 mod promql;
 mod range;
 mod raw;

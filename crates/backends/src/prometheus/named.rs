@@ -8,7 +8,7 @@ const PLACEHOLDER: &str = "$service";
 
 /// Replaces `$service`, bare or as a whole string, by a string literal. Inside a longer string, which may be a
 /// regular expression, no quoting is safe, so that is refused.
-pub(super) fn fill(expression: &str, service: Option<&str>) -> Result<String, Failure> {
+pub fn fill(expression: &str, service: Option<&str>) -> Result<String, Failure> {
     let (mut filled, mut rest) = (String::with_capacity(expression.len()), expression);
     while let Some(start) = rest.find(['"', '\'', '`', '#', '$']) {
         filled.push_str(&rest[..start]);

@@ -181,6 +181,26 @@ fn read<R: Record>(block: &[u8], selection: Selection, records: &mut Vec<R>) -> 
     Some(())
 }
 
+impl crate::Stored {
+    pub fn write_spans(spans: &[exhibit_telemetry::Span]) -> Vec<u8> {
+        super::encode::encode(&Vec::from_iter(spans), &mut 0)
+    }
+
+    pub fn read_spans(block: &[u8]) -> Option<Vec<exhibit_telemetry::Span>> {
+        let mut spans = Vec::new();
+        read(block, Selection::ALL, &mut spans).map(|()| spans)
+    }
+
+    pub fn write_logs(logs: &[exhibit_telemetry::LogRecord]) -> Vec<u8> {
+        super::encode::encode(&Vec::from_iter(logs), &mut 0)
+    }
+
+    pub fn read_logs(block: &[u8]) -> Option<Vec<exhibit_telemetry::LogRecord>> {
+        let mut logs = Vec::new();
+        read(block, Selection::ALL, &mut logs).map(|()| logs)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::fmt::Debug;

@@ -118,3 +118,15 @@ pub(super) fn decode_sample(bytes: &[u8]) -> Result<Sample, Error> {
     };
     Ok(Sample { time, start, value: Value::Histogram(Box::new(Histogram { count, sum: value, buckets })) })
 }
+
+impl crate::Stored {
+    pub fn write_samples(samples: &[Sample]) -> Vec<u8> {
+        let series = StoredSeries { attributes: "[]".into(), samples: samples.iter().map(encode_sample).collect() };
+        Block { series: vec![series] }.pack()
+    }
+
+    pub fn read_samples(block: &[u8]) -> Option<Vec<Sample>> {
+        let samples = Block::unpack(block).ok()?.series.into_iter().flat_map(|series| series.samples);
+        samples.map(|bytes| decode_sample(&bytes).ok()).collect()
+    }
+}

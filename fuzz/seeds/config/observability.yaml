@@ -1,0 +1,1 @@
+../../../deploy/examples/observability.yaml

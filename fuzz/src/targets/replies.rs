@@ -1,0 +1,72 @@
+//! What backends and providers reply, read by a real worker for a real tool.
+//!
+//! An input is `{tool, arguments, replies}`, and with `chunk` the replies are also sent in pieces of that size.
+
+use std::sync::{Arc, LazyLock};
+
+use exhibit_config::Config;
+use serde_json::{Value, json};
+
+use crate::rigs::{self, backend, worker};
+
+/// The rules of [`worker::call`] hold, every request stays below `root`, and how a reply is cut up changes nothing.
+fn check(config: &Arc<Config>, roots: &[&str], input: &[u8]) -> Option<()> {
+    let input = worker::document(input)?;
+    let data = |chunk| {
+        backend::reply_with(&input["replies"], chunk);
+        let call =
+            async { worker::call(&worker::start(config).await, input["tool"].as_str()?, &input["arguments"]).await };
+        let answer = rigs::runtime().block_on(call);
+        for (uri, _) in backend::requests() {
+            assert!(roots.iter().any(|root| uri.path().starts_with(root)), "{uri}");
+        }
+        answer.map(|mut answer| answer["data"].take())
+    };
+    let whole = data(None);
+    if let Some(size) = input["chunk"].as_u64() {
+        assert_eq!(data(Some(size as usize % 64 + 8)), whole);
+    }
+    whole.map(drop)
+}
+
+/// A source that is confined to the tenant's part of the backend.
+pub fn source(kind: &str) -> Value {
+    json!({"type": kind, "url": *backend::URL, "match": {"team": ["shop"]}})
+}
+
+fn repository(ci: &str, scm: &str, workflows: &[&str]) -> Value {
+    let provider = |kind: &str| json!({"type": kind, "url": *backend::URL});
+    let repository =
+        json!({"ci": provider(ci), "scm": provider(scm), "workflows": workflows, "refs": ["main", "release/*"]});
+    json!({"repositories": {"acme/shop": repository}})
+}
+
+macro_rules! targets {
+    ($($name:ident below $roots:expr, $tenant:expr;)*) => {$(
+        pub fn $name(input: &[u8]) -> Option<()> {
+            static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| worker::config($tenant));
+            check(&CONFIG, &$roots, input)
+        }
+    )*};
+}
+
+targets! {
+    alerts below ["/api/", "/render/"], json!({
+        "alerts": source("alertmanager"),
+        "grafana": {"url": *backend::URL, "dashboards": {"shop": {"uid": "shop"}}},
+    });
+    bitbucket below ["/2.0/repositories/acme/shop/"], repository("bitbucket", "bitbucket", &["*"]);
+    clickhouse below ["/"], json!({
+        "logs": source("clickhouse"), "traces": source("clickhouse"), "metrics": source("clickhouse"),
+    });
+    github below ["/repos/acme/shop/"], repository("github", "github", &["*"]);
+    jenkins below ["/job/team/", "/repos/acme/shop/"], repository("jenkins", "github", &["team/*"]);
+    loki below ["/loki/api/v1/"], json!({"logs": source("loki")});
+    prometheus below ["/api/v1/"], json!({
+        "metrics": {"type": "prometheus", "url": *backend::URL, "match": {"team": ["shop"]}, "span_metrics": "collector"},
+        "alerts": source("prometheus"),
+        "named_queries": {"up": "up{job=$service}"},
+        "health": {"*": {"query": "up", "healthy_when": ">= 1"}},
+    });
+    tempo below ["/api/"], json!({"traces": source("tempo")});
+}
