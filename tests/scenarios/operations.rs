@@ -105,3 +105,17 @@ async fn a_hung_or_missing_source_costs_the_incident_context_only_its_own_part()
     assert_eq!(answer["complete"], false);
     assert_eq!(client.call_err("get_incident_context", json!({})).await.code, "invalid_arguments");
 }
+
+#[tokio::test]
+async fn the_incident_context_is_listed_wherever_some_of_its_parts_can_answer() {
+    let stack = Stack::start(json!({"tenants": {
+        "telemetry": {"embedded": {}}, "off": {"embedded": {}, "disabled": ["operations"]}, "bare": {},
+    }}))
+    .await;
+    for (tenant, outcome) in [("telemetry", ""), ("off", "explicitly_disabled"), ("bare", "not_configured")] {
+        let (client, tool) = (stack.client(tenant), "get_incident_context".to_owned());
+        let (tools, answer) = (client.tools().await, client.try_call(&tool, json!({"service": "shop"})).await);
+        assert_eq!((tools.contains(&tool), tools.contains(&"list_alerts".to_owned())), (outcome.is_empty(), false));
+        assert_eq!(answer.err().map(|error| error.reason).unwrap_or_default(), outcome);
+    }
+}

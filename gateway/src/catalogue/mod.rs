@@ -71,10 +71,7 @@ pub fn find(name: &str) -> Option<&'static Entry> {
 impl Entry {
     pub fn is_listed_for(&self, caller: &Caller) -> bool {
         let tenant = caller.tenant();
-        caller.has(self.scope)
-            && tenant.has_source_for(self.toolset)
-            && !tenant.is_disabled(self.toolset, self.name)
-            && (self.is_offered_to)(tenant)
+        caller.has(self.scope) && !tenant.is_disabled(self.toolset, self.name) && (self.is_offered_to)(tenant)
     }
 
     /// Turns what a client sent into what a worker is asked.

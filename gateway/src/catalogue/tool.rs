@@ -24,9 +24,9 @@ pub trait Tool: DeserializeOwned + JsonSchema {
     /// Gives the annotations, and whether a call that lost its worker is sent to another.
     const EFFECT: Effect = Effect::Read;
 
-    /// A further condition on listing, for a tool that needs more than its toolset's source.
-    fn is_offered_to(_: &Tenant) -> bool {
-        true
+    /// Whether the tenant has the sources that make the tool worth listing.
+    fn is_offered_to(tenant: &Tenant) -> bool {
+        tenant.has_source_for(Self::TOOLSET)
     }
 
     fn plan(self) -> Result<Kind, Failure>;

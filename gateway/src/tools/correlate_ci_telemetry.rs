@@ -19,7 +19,7 @@ impl Tool for CorrelateCiTelemetry {
     const MAX_BYTES: u64 = 32 << 10;
 
     fn is_offered_to(tenant: &Tenant) -> bool {
-        tenant.has_source_for(Toolset::Telemetry)
+        tenant.has_source_for(Toolset::Ci) && tenant.has_source_for(Toolset::Telemetry)
     }
 
     fn plan(self) -> Result<Kind, Failure> {

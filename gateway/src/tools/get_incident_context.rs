@@ -18,6 +18,11 @@ impl Tool for GetIncidentContext {
     const SHARED: Shared = Shared::OptionalWindowAndEnvironment;
     const MAX_BYTES: u64 = 32 << 10;
 
+    /// Most of its parts need only telemetry.
+    fn is_offered_to(tenant: &Tenant) -> bool {
+        tenant.toolsets().any(|toolset| matches!(toolset, Toolset::Telemetry | Toolset::Operations))
+    }
+
     fn plan(self) -> Result<Kind, Failure> {
         let subject = self.service.map(Subject::Service).xor(self.alert_id.map(Subject::AlertId));
         let subject = subject.ok_or_else(|| Failure::invalid_arguments("Pass either `service` or `alert_id`."))?;

@@ -76,6 +76,9 @@ impl Evidence for IncidentContext {
     const RULES: Rules = Rules::read(Toolset::Operations);
 
     async fn gather(&self, call: &Call) -> Result<Option<Context>, Failure> {
+        if ![Toolset::Telemetry, Toolset::Operations].into_iter().any(|set| call.tenant.config.has_source_for(set)) {
+            return Err(Failure::not_configured("telemetry, alerts or health"));
+        }
         let Some((service, length)) = subject(call, self.subject.as_ref()).await? else {
             call.gap(Reason::NotFound, "No active alert has this id. It may have ended; pass service instead.");
             return Ok(None);
