@@ -19,18 +19,35 @@ pub async fn check_names(
     signal: &str,
     service: Option<&str>,
 ) -> Result<bool, Failure> {
-    let mut scope = call.scope()?;
+    let scope = call.scope()?;
     let known = call.take(source.services(scope).await?);
-    if known.is_empty() && scope.environment.wanted.take().is_some() && !source.services(scope).await?.value.is_empty()
-    {
+    if known.is_empty() && check_environment(call, source, signal).await? {
+        return Ok(false);
+    }
+
+    if let Some(service) = service.filter(|&service| !known.contains(service)) {
+        let detail = if known.is_empty() {
+            format!("No service has {signal} in this window. Check its date; list_services shows the other signals.")
+        } else {
+            format!("No service of that name has {signal} in this window. list_services names those that do.")
+        };
+        call.add_gap(names::unknown(Reason::UnknownService, detail, service, known.iter().map(String::as_str)));
+    } else if known.is_empty() && source.has_none_before(scope.window.end).await? {
+        call.gap(Reason::NoData, format!("The source holds no {signal} from this window or before. Check its date."));
+    }
+    Ok(!known.is_empty())
+}
+
+/// For a scope with no `signal` in it: notes a gap, and returns true, if other environments have some.
+pub async fn check_environment(call: &Call, source: &dyn Source, signal: &str) -> Result<bool, Failure> {
+    let mut scope = call.scope()?;
+    let is_elsewhere = scope.environment.wanted.take().is_some() && !source.services(scope).await?.value.is_empty();
+    if is_elsewhere {
         let detail =
             format!("No {signal} in this window have that environment. Check it, or group by the key environment.");
         call.gap(Reason::UnknownField, detail);
-    } else if let Some(service) = service.filter(|&service| !known.iter().any(|name| call.redact(name) == service)) {
-        let detail = format!("No service of that name has {signal} in this window. list_services names those that do.");
-        call.add_gap(names::unknown(Reason::UnknownService, detail, service, known.iter().map(String::as_str)));
     }
-    Ok(!known.is_empty())
+    Ok(is_elsewhere)
 }
 
 /// The keys that a call names and that no record has had so far.

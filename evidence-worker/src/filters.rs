@@ -67,6 +67,16 @@ pub fn wanted_service(filters: &[Filter]) -> Option<&str> {
     filters.iter().find(names_one)?.values.first().map(String::as_str)
 }
 
+/// Whether `text` was copied from a redacted answer. No stored record holds it, so a source must not narrow by it.
+pub fn quotes_a_mask(text: &str) -> bool {
+    text.contains("[REDACTED")
+}
+
+/// The filters that a source may narrow by.
+pub fn for_source(filters: &[Filter]) -> Vec<Filter> {
+    filters.iter().filter(|filter| !filter.values.iter().any(|value| quotes_a_mask(value))).cloned().collect()
+}
+
 /// A finite number, or a duration such as Go's `1.5s` in milliseconds.
 pub fn number(text: &str) -> Option<f64> {
     let duration = || text.parse().ok().as_ref().map(jiff::SignedDuration::as_millis_f64);

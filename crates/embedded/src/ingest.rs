@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use exhibit_proto::{NANOS_PER_MILLI, now_nanos};
-use exhibit_telemetry::{LineFields, LogLine, LogRecord, Resource, Span, otlp as records};
+use exhibit_proto::now_nanos;
+use exhibit_telemetry::{LineFields, LogLine, LogRecord, Resource, Span, is_fine_time, otlp as records};
 use opentelemetry_proto::tonic::{
     collector::{logs::v1::ExportLogsServiceRequest, trace::v1::ExportTraceServiceRequest},
-    logs::v1::ResourceLogs,
+    logs::v1::{LogRecord as SentLine, ResourceLogs},
 };
 use prost::Message;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -84,33 +84,51 @@ fn span_key(span: &Span) -> Key {
 
 fn logs(request: ExportLogsServiceRequest, rejected: &mut Rejected) -> Result<Batch<LogRecord>, Error> {
     let (arrival, usual_fields) = (now_nanos(), LineFields::default());
-    let mut kept = Vec::new();
+    let (mut kept, mut keys) = (Vec::new(), foldhash::HashSet::default());
     for group in request.resource_logs {
-        let (resource, key) = (records::resource(group.resource.as_ref()), log_key(&group));
-        for record in group.scope_logs.into_iter().flat_map(|scope| scope.log_records) {
+        let (resource, of_group) = (records::resource(group.resource.as_ref()), group_key(&group));
+        let mut repeats = foldhash::HashMap::<u64, u64>::default();
+        for sent in group.scope_logs.into_iter().flat_map(|scope| scope.log_records) {
             if let Err(why) = checked(&resource) {
                 rejected.add(1, why);
                 continue;
             }
-            // Read out of the body once, here, so that scans can skip by them.
-            let record = records::log(&resource, record, arrival);
-            let line = LogLine::new(&record, &usual_fields);
-            let (severity, trace_id) = (line.severity(), line.trace_id());
-            kept.push((LogRecord { severity, trace_id, ..record }, key));
+            let (is_fine, observed) = (has_fine_time(&sent), sent.observed_time_unix_nano);
+            let record = records::log(&resource, sent, arrival);
+            // Equal lines that are sent together were logged that often, so each is numbered.
+            let own = is_fine.then(|| {
+                let digest = xxh3_64_with_seed(&observed.to_le_bytes(), record.digest());
+                let number = repeats.entry(digest).and_modify(|number| *number += 1).or_default();
+                Key { time: record.time, hash: xxh3_64_with_seed(&number.to_le_bytes(), digest) as i64 }
+            });
+            if own.is_none_or(|key| keys.insert(key)) {
+                // Read out of the body once, here, so that scans can skip by them.
+                let line = LogLine::new(&record, &usual_fields);
+                let (severity, trace_id) = (line.severity(), line.trace_id());
+                kept.push((LogRecord { severity, trace_id, ..record }, own.or(of_group)));
+            }
         }
     }
     Batch::new(kept)
 }
 
-/// Log records have no id, and equal lines are common. So a resource's records count as sent again only if all of
-/// them are the same as before, and their times are too particular for that to be chance.
-fn log_key(group: &ResourceLogs) -> Option<Key> {
-    let lines = group.scope_logs.iter().flat_map(|scope| &scope.log_records);
-    let times = lines.map(|line| records::time(line.time_unix_nano).or(records::time(line.observed_time_unix_nano)));
-    let times = times.collect::<Option<Vec<_>>>()?;
-    let first = *times.first()?;
-    let particular = times.iter().any(|&time| time != first || time % NANOS_PER_MILLI != 0);
-    particular.then(|| Key { time: first, hash: xxh3_64(&group.encode_to_vec()) as i64 })
+fn times(line: &SentLine) -> impl Iterator<Item = i64> + use<> {
+    [line.time_unix_nano, line.observed_time_unix_nano].into_iter().filter_map(records::time)
+}
+
+fn has_fine_time(line: &SentLine) -> bool {
+    times(line).any(is_fine_time)
+}
+
+/// For lines whose own time is too coarse to tell a copy from a repeat. They count as sent again only if all of their
+/// resource's lines are the same as before, and the times of those are too particular for that to be chance.
+fn group_key(group: &ResourceLogs) -> Option<Key> {
+    let lines = || group.scope_logs.iter().flat_map(|scope| &scope.log_records);
+    let mut stated = lines().filter_map(|line| times(line).next());
+    let first = stated.next()?;
+    let is_particular = stated.any(|time| time != first) || lines().any(has_fine_time);
+    (is_particular && !lines().all(has_fine_time))
+        .then(|| Key { time: first, hash: xxh3_64(&group.encode_to_vec()) as i64 })
 }
 
 fn checked(resource: &Arc<Resource>) -> Result<&Arc<Resource>, &'static str> {

@@ -1,5 +1,13 @@
 //! Key-value pairs of a record, all as text, since that is all that some backends keep.
 
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
 /// Pairs packed into one buffer: a scan makes millions of these.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attributes {
@@ -43,6 +51,12 @@ impl Attributes {
         keys.iter().find_map(|key| self.get(key).filter(|value| !value.is_empty()))
     }
 
+    /// The same for the same pairs in any order.
+    pub(crate) fn digest(&self) -> u64 {
+        let pairs = self.iter().map(|(key, value)| xxh3_64_with_seed(value.as_bytes(), xxh3_64(key.as_bytes())));
+        pairs.fold(0, u64::wrapping_add)
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -57,5 +71,33 @@ impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Attributes {
         let mut attributes = Self::default();
         pairs.into_iter().for_each(|(key, value)| attributes.push(key.as_ref(), value.as_ref()));
         attributes
+    }
+}
+
+/// From a map of strings.
+impl<'de> Deserialize<'de> for Attributes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Pairs)
+    }
+}
+
+struct Pairs;
+
+impl<'de> Visitor<'de> for Pairs {
+    type Value = Attributes;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of strings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Attributes, A::Error> {
+        #[derive(Deserialize)]
+        struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let mut attributes = Attributes::with_capacity(4, 96);
+        while let Some((Text(key), Text(value))) = map.next_entry()? {
+            attributes.push(&key, &value);
+        }
+        Ok(attributes)
     }
 }

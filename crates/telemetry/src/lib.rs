@@ -22,10 +22,11 @@ pub use attributes::{Attributes, same_key};
 pub use fingerprint::Fingerprint;
 pub use ids::{SpanId, TraceId};
 pub use line::{LEVEL_KEYS, LineFields, LogLine, TRACE_KEYS};
-pub use logs::{LogCount, LogQuery, LogRecord, LogSource, Order};
+pub use logs::{LogCount, LogQuery, LogRecord, LogSource, Order, is_built_in_key, is_fine_time};
 pub use severity::Severity;
 pub use source::{Environment, Probe, Scanned, Scope, Sink, Source, SourceInfo};
 pub use spans::{
     Detail, Edge, Edges, Resource, Span, SpanEvent, SpanGroup, SpanKey, SpanKind, SpanQuery, SpanStatus, TraceSource,
+    within_reach,
 };
 pub use stats::{SpanStats, SpanTally, nearest_rank};

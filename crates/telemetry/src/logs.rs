@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use exhibit_proto::{Failure, Filter, Observed};
+use exhibit_proto::{Failure, Filter, NANOS_PER_MILLI, Observed};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Attributes, Resource, Scanned, Scope, Severity, Sink, Source, SpanId, TraceId};
 
@@ -20,6 +21,36 @@ pub struct LogRecord {
     pub span_id: Option<SpanId>,
     /// OTLP's event name is here as `event.name`.
     pub attributes: Attributes,
+}
+
+impl LogRecord {
+    /// A line has no id, so this stands in: a hash of all that the record holds.
+    pub fn digest(&self) -> u64 {
+        let trace = self.trace_id.map_or(0, |id| id.0);
+        let parts = [
+            self.time as u64,
+            xxh3_64(self.resource.service.as_bytes()),
+            self.resource.attributes.digest(),
+            self.severity.map_or(0, |severity| severity.number().into()),
+            xxh3_64(self.body.as_bytes()),
+            (trace >> 64) as u64,
+            trace as u64,
+            self.span_id.map_or(0, |id| id.0),
+            self.attributes.digest(),
+        ];
+        xxh3_64(parts.map(u64::to_le_bytes).as_flattened())
+    }
+}
+
+/// Whether two equal lines of this time must be one line that was sent twice. A program may well log the same line
+/// twice in one millisecond.
+pub fn is_fine_time(time: i64) -> bool {
+    time % NANOS_PER_MILLI != 0
+}
+
+/// Whether a line's value for this key is worked out for it, so that no attribute of that name decides a filter.
+pub fn is_built_in_key(key: &str) -> bool {
+    matches!(key, "service" | "severity" | "environment")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,18 +83,22 @@ pub struct LogQuery<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LogCount {
     pub service: String,
+    /// `None` where the backend cannot tell. Each line may still state one in its body.
     pub severity: Option<Severity>,
     pub environment: Option<String>,
     pub count: u64,
+    /// How many of them equal another, at a time that is not [fine](is_fine_time).
+    pub possible_copies: u64,
 }
 
 #[async_trait]
 pub trait LogSource: Source {
-    /// Streams the lines whose time is in the scope's window, each once, in bounded memory.
+    /// Streams the lines whose time is in the scope's window, each once, in bounded memory. A source that
+    /// stops short of its own accord reports `truncated`.
     async fn scan_logs(&self, scope: Scope<'_>, query: LogQuery<'_>, sink: Sink<'_, LogRecord>) -> Scanned;
 
     /// Counts all lines of one service, or of every service, in the backend. `None` unless the counts, and each
-    /// line's [`crate::LogLine::severity`], would equal a scan's.
+    /// severity that it gives, would equal a scan's.
     async fn count_logs(
         &self,
         _scope: Scope<'_>,

@@ -73,4 +73,9 @@ pub trait Source: Send + Sync {
 
     /// The services that have data in the scope.
     async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>>;
+
+    /// Whether the source knows that it holds no record from before `time`.
+    async fn has_none_before(&self, _time: i64) -> Result<bool, Failure> {
+        Ok(false)
+    }
 }

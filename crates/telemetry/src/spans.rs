@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use exhibit_proto::{Failure, Filter, Observed};
+use exhibit_proto::{Failure, Filter, NANOS_PER_SECOND, Observed, Window};
 
 use crate::{Attributes, Scanned, Scope, Sink, Source, SpanId, SpanStats, TraceId, semconv};
 
@@ -92,6 +92,16 @@ impl Span {
     pub fn peer(&self) -> Option<&str> {
         self.attributes.first_of(semconv::PEER)
     }
+
+    pub fn calls_out(&self) -> bool {
+        matches!(self.kind, SpanKind::Client | SpanKind::Producer)
+    }
+}
+
+/// Where the other spans of a window's traces are looked for, when there are too many traces to look each up.
+pub fn within_reach(window: Window) -> Window {
+    const REACH: i64 = 3600 * NANOS_PER_SECOND;
+    Window { start: window.start.saturating_sub(REACH), end: window.end.saturating_add(REACH) }
 }
 
 /// The attributes that a scan needs. A source may deliver more. Events and status messages come only with `All`.
@@ -237,8 +247,9 @@ pub trait TraceSource: Source {
     /// The edges into and out of a service, worked out in the backend; `None` unless they would equal a scan's.
     ///
     /// A call is a span that starts in the window and whose parent is in another service, or a client or producer span
-    /// that starts in the window, names a peer and has no child in another service. That span gives the call's
-    /// duration and status.
+    /// that starts in the window, names a peer and has no child that stands for the same call. Such a child is in
+    /// another service; or it calls out too, and names the same peer, or names none and has a child in another service.
+    /// The span that counts gives the call's duration and status.
     async fn edges(&self, _scope: Scope<'_>, _service: &str) -> Result<Option<Observed<Edges>>, Failure> {
         Ok(None)
     }

@@ -70,6 +70,7 @@ pub struct ErrorLine {
     pub time: i64,
 }
 
+#[derive(Default)]
 pub struct Snapshot {
     pub window: Window,
     pub spans: Vec<SeenSpan>,
@@ -85,40 +86,44 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Reads whichever of traces and logs the tenant has.
-    pub async fn read(call: &Call, names: &mut Names) -> Result<Self, Failure> {
-        let mut snapshot = Self {
-            window: call.required_window()?,
-            spans: Vec::new(),
-            self_times: HashMap::default(),
-            gaps: HashMap::default(),
-            errors: Vec::new(),
-            loose_lines: HashMap::default(),
-            lines: HashMap::default(),
-            places: HashMap::default(),
-        };
+    /// The spans of the call's window, if the tenant has any.
+    pub async fn of_spans(call: &Call, names: &mut Names) -> Result<Self, Failure> {
+        let mut snapshot = Self { window: call.required_window()?, ..Self::default() };
         if call.tenant.sources.traces.is_some() {
-            let add = |spans: &[Span], in_window: &[usize]| {
+            let mut add = |spans: &[Span], in_window: &[usize]| {
                 let tree = Tree::new(spans);
                 in_window.iter().for_each(|&span| snapshot.add_span(names, &tree, span));
                 Continue(())
             };
-            SpanScan::default().traces(call, add).await?;
-        }
-        if call.tenant.sources.logs.is_some() {
-            let mut template = String::new();
-            let add = |line: &Line<'_>| {
-                snapshot.add_line(names, line, &mut template);
-                Continue(())
-            };
-            LogScan::of(&LogSelection::default()).run(call, add).await?;
+            SpanScan::default().traces(call, &mut add).await?;
         }
         snapshot.self_times.values_mut().chain(snapshot.gaps.values_mut()).for_each(|times| times.sort_unstable());
-        for span in &mut snapshot.spans {
+        Ok(snapshot)
+    }
+
+    /// Adds the lines of the call's window. Returns whether those were all.
+    pub async fn read_lines(&mut self, call: &Call, names: &mut Names) -> Result<bool, Failure> {
+        let mut template = String::new();
+        let mut add = |line: &Line<'_>| {
+            self.add_line(names, line, &mut template);
+            Continue(())
+        };
+        let outcome = LogScan::of(&LogSelection::default()).run(call, &mut add).await;
+        Ok(outcome?.stopped_at.is_none())
+    }
+
+    /// Beside a window whose lines were all read, those that were not would seem to have stopped or begun.
+    pub fn forget_lines(&mut self) {
+        (self.errors, self.loose_lines, self.lines) = Default::default();
+        self.spans.iter_mut().for_each(|span| span.acts.retain(|act| matches!(act, Act::Called(_))));
+    }
+
+    /// Called once all is read.
+    pub fn sort_acts(&mut self) {
+        for span in &mut self.spans {
             span.acts.sort_unstable();
             span.acts.dedup();
         }
-        Ok(snapshot)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -7,7 +7,7 @@ use std::{
 
 use exhibit_config::Toolset;
 use exhibit_proto::{AggregateLogs, Failure, LogSelection, NANOS_PER_SECOND, Reason, Window};
-use exhibit_telemetry::{LogCount, Severity, TraceId, nearest_rank};
+use exhibit_telemetry::{LogCount, Severity, TraceId, is_built_in_key, nearest_rank};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ use crate::{
     data::Data,
     filters,
     groups::{self, Groups, Labels},
-    logs::{self, LogScan},
+    logs::{self, Copies, LogScan},
     values::{Number, Time},
 };
 
@@ -27,6 +27,9 @@ const MAX_STEPS: i64 = 1440;
 pub struct Counts {
     /// All matching lines, those of groups that were left out too.
     total: u64,
+    /// How many of them equal another to the millisecond, and so may have been sent twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    possible_copies: Option<u64>,
     #[serde(flatten)]
     steps: Option<Steps>,
     /// Largest first.
@@ -124,16 +127,22 @@ impl Steps {
     }
 }
 
+/// The groups, and how many of their lines may be copies.
+type Counted<'a> = (Groups<'a, Tally>, u64);
+
 /// `None` leaves the count to a scan, which can also say why there is nothing or what has no severity.
 async fn count_in_backend<'a>(
     call: &'a Call,
     plan: &AggregateLogs,
     selection: &LogSelection,
-) -> Result<Option<Groups<'a, Tally>>, Failure> {
+) -> Result<Option<Counted<'a>>, Failure> {
     let counts = call.logs()?.count_logs(call.scope()?, selection.service.as_deref()).await?;
-    let usable = |counts: &[LogCount]| !counts.is_empty() && counts.iter().all(|count| count.severity.is_some());
+    let needs_severity = selection.min_severity.is_some() || plan.group_by.iter().any(|key| key == "severity");
+    let usable = |counts: &[LogCount]| {
+        !counts.is_empty() && (!needs_severity || counts.iter().all(|count| count.severity.is_some()))
+    };
     let Some(counts) = counts.filter(|counts| usable(&counts.value)) else { return Ok(None) };
-    let mut tallies = Groups::<Tally>::new(call);
+    let (mut tallies, mut copies) = (Groups::<Tally>::new(call), 0);
     for count in call.take(counts) {
         if count.severity.map(|severity| severity.number().into()) < selection.min_severity {
             continue;
@@ -145,10 +154,11 @@ async fn count_in_backend<'a>(
         };
         if let Some(tally) = tallies.entry(plan.group_by.iter().map(|key| (key.as_str(), value(key)))) {
             tally.count += count.count;
+            copies += count.possible_copies;
         }
         call.notes().environments.extend(count.environment);
     }
-    Ok(Some(tallies))
+    Ok(Some((tallies, copies)))
 }
 
 async fn scan<'a>(
@@ -156,14 +166,15 @@ async fn scan<'a>(
     plan: &AggregateLogs,
     scan: LogScan<'_>,
     steps: Option<Steps>,
-) -> Result<Groups<'a, Tally>, Failure> {
-    let (mut tallies, mut not_numbers) = (Groups::<Tally>::new(call), 0);
-    scan.run(call, |line| {
+) -> Result<Counted<'a>, Failure> {
+    let (mut tallies, mut copies, mut not_numbers) = (Groups::<Tally>::new(call), Copies::default(), 0);
+    scan.run(call, &mut |line| {
         let Some(tally) = tallies.entry(plan.group_by.iter().map(|key| (key.as_str(), line.get(key)))) else {
             return Break(());
         };
         let time = line.log.record.time;
         tally.count += 1;
+        copies.add(line.log.record);
         if let Some(steps) = steps {
             *tally.by_step.entry(steps.index_of(time)).or_default() += 1;
         }
@@ -185,8 +196,7 @@ async fn scan<'a>(
         let detail = format!("{not_numbers} lines hold something other than a number in field, and were not measured.");
         call.gap(Reason::UnknownField, detail);
     }
-
-    Ok(tallies)
+    Ok((tallies, copies.count()))
 }
 
 impl Evidence for AggregateLogs {
@@ -203,7 +213,7 @@ impl Evidence for AggregateLogs {
 
         let filtered = selection.filters.iter().map(|filter| filter.key.as_str());
         let searches = selection.contains.is_some() || selection.trace_id.is_some() || selection.fingerprint.is_some();
-        let reveals_text = searches || !filtered.chain(keys.iter().copied()).all(logs::is_built_in);
+        let reveals_text = searches || !filtered.chain(keys.iter().copied()).all(is_built_in_key);
         if reveals_text && call.tenant.config.disables("query_logs") {
             return Err(Failure::policy_denied(
                 "Log text is switched off for this tenant. Count by service, severity and environment only.",
@@ -212,8 +222,8 @@ impl Evidence for AggregateLogs {
 
         let only_counts = !reveals_text && selection.filters.is_empty() && self.field.is_none() && steps.is_none();
         let counted = if only_counts { count_in_backend(call, self, &selection).await? } else { None };
-        let tallies = match counted {
-            Some(tallies) => tallies,
+        let (tallies, copies) = match counted {
+            Some(counted) => counted,
             None => {
                 scan(call, self, LogScan { keys: &keys, reads_text: false, ..LogScan::of(&selection) }, steps).await?
             }
@@ -229,6 +239,6 @@ impl Evidence for AggregateLogs {
             field: tally.distribution(),
             counts: steps.map(|steps| (0..steps.count).map(|step| *tally.by_step.get(&step).unwrap_or(&0)).collect()),
         });
-        Ok(Counts { total, steps, groups: groups.collect() })
+        Ok(Counts { total, possible_copies: logs::possible_copies(call, copies), steps, groups: groups.collect() })
     }
 }

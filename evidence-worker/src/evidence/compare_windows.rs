@@ -1,7 +1,7 @@
 //! Ranks services by how much they changed against a baseline window.
 
 use exhibit_config::Toolset;
-use exhibit_proto::{CompareWindows, Failure, Reason};
+use exhibit_proto::{Code, CompareWindows, Failure, Gap, Reason, Window};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -37,6 +37,29 @@ impl Data for Ranking {
     }
 }
 
+/// Of the baseline and of the call's window. Spans come first, so that they can be compared if the lines are too many.
+async fn snapshots(call: &Call, baseline: Window, names: &mut Names) -> Result<[Snapshot; 2], Failure> {
+    let before = call.part(baseline);
+    let mut both = [Snapshot::of_spans(&before, names).await?, Snapshot::of_spans(call, names).await?];
+    if call.tenant.sources.logs.is_some() {
+        let read = async { Ok(both[0].read_lines(&before, names).await? && both[1].read_lines(call, names).await?) };
+        let is_whole = read.await.or_else(|failure: Failure| {
+            if failure.code() == Code::DeadlineExceeded && !both[1].spans.is_empty() { Ok(false) } else { Err(failure) }
+        })?;
+        if !is_whole {
+            both.iter_mut().for_each(Snapshot::forget_lines);
+            call.gap(Reason::Truncated, "Not all log lines could be read, so none were compared. Use shorter windows.");
+        }
+    }
+    for gap in call.absorb(before) {
+        call.add_gap(Gap { detail: format!("In the baseline: {}", gap.detail), ..gap });
+    }
+    // One signal is enough to compare by, and a window with neither gets a gap of its own.
+    call.notes().gaps.retain(|gap| gap.reason != Reason::NoData);
+    both.iter_mut().for_each(Snapshot::sort_acts);
+    Ok(both)
+}
+
 impl Evidence for CompareWindows {
     type Data = Ranking;
     const RULES: Rules = Rules::read(Toolset::Telemetry);
@@ -45,6 +68,10 @@ impl Evidence for CompareWindows {
         let limit = call.cap("services", self.max_services, MAX_SERVICES);
         let windows = [self.baseline.unwrap_or_default(), call.required_window()?];
         check_window(windows[0], call.limits.max_window)?;
+        if windows[0].start < windows[1].end && windows[1].start < windows[0].end {
+            let message = "The baseline overlaps the window, which would hide a change. End it at or before start.";
+            return Err(Failure::invalid_arguments(message));
+        }
         if self.metrics.len() > MAX_METRICS {
             return Err(Failure::invalid_arguments(format!("metrics takes at most {MAX_METRICS} names.")));
         }
@@ -64,13 +91,11 @@ impl Evidence for CompareWindows {
         call.caveat("This ranks change, not cause.");
 
         let (mut names, mut changes) = (Names::default(), Changes::default());
-        let before = call.part(windows[0]);
-        let baseline = Snapshot::read(&before, &mut names).await?;
-        for gap in call.absorb(before) {
-            call.add_gap(exhibit_proto::Gap { detail: format!("In the baseline: {}", gap.detail), ..gap });
-        }
-        let current = Snapshot::read(call, &mut names).await?;
-        for (_, which) in [(&baseline, "baseline"), (&current, "window")].iter().filter(|(seen, _)| seen.is_empty()) {
+        let [baseline, current] = snapshots(call, windows[0], &mut names).await?;
+        let is_cut = call.notes().gaps.iter().any(|gap| gap.reason == Reason::Truncated);
+        for (_, which) in
+            [(&baseline, "baseline"), (&current, "window")].iter().filter(|(seen, _)| seen.is_empty() && !is_cut)
+        {
             call.gap(Reason::NoData, format!("The {which} has no spans or log lines, so there were none to compare."));
         }
         compare::latency(call, &names, [&baseline, &current], &mut changes);

@@ -11,7 +11,6 @@ use serde::Serialize;
 
 use super::{Evidence, Rules};
 use crate::{
-    absence,
     call::Call,
     data::Data,
     notes::Authority,
@@ -120,12 +119,13 @@ impl Evidence for GenAiReliability {
         let mut scan = SpanScan::of_service(self.service.as_deref(), &attributes);
         scan.query.having_any = &[semconv::GEN_AI_OPERATION, semconv::GEN_AI_MODEL];
         let mut operations = Vec::new();
-        scan.spans(call, |span| {
-            operations.push(Operation::read(&span));
-            Continue(())
-        })
-        .await?;
-        if operations.is_empty() && !absence::check_names(call, call.traces()?, "spans", None).await? {
+        let outcome = scan
+            .spans(call, &mut |span| {
+                operations.push(Operation::read(&span));
+                Continue(())
+            })
+            .await?;
+        if outcome.source_is_empty {
             call.gap(Reason::NoData, "The window has no spans at all, so nothing can be said of GenAI calls.");
         }
         Ok(count(&operations))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use exhibit_config::Toolset;
-use exhibit_proto::Failure;
+use exhibit_proto::{Code, Failure};
 
 use crate::{
     call::Call,
@@ -54,11 +54,22 @@ pub trait Evidence: Sync {
 /// Gathers a plan's data under its own rules, as a combined answer needs it.
 pub async fn gather<E: Evidence>(plan: &E, call: &Call) -> Result<E::Data, Failure> {
     let gathered = tokio::time::timeout_at(call.deadline.into(), plan.gather(call)).await;
-    let data = gathered.map_err(|_| Failure::deadline_exceeded())??;
-    if E::RULES.all_or_nothing {
-        call.require_whole()?;
+    let gathered = gathered.unwrap_or_else(|_| Err(Failure::deadline_exceeded()));
+    if !E::RULES.all_or_nothing {
+        return gathered;
     }
+    let data = gathered.map_err(time_as_a_bound)?;
+    call.require_whole()?;
     Ok(data)
+}
+
+/// For an answer that must be whole, the deadline is one more bound on how much can be read.
+fn time_as_a_bound(failure: Failure) -> Failure {
+    if failure.code() != Code::DeadlineExceeded {
+        return failure;
+    }
+    Failure::bound_reached("The source could not deliver the whole window in time. Use a shorter window.")
+        .with_reason("deadline")
 }
 
 pub(super) async fn answer<E: Evidence>(plan: &E, call: &Call) -> Result<Vec<u8>, Failure> {

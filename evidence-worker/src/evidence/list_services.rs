@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Evidence, Rules};
-use crate::{call::Call, data::Data};
+use crate::{absence, call::Call, data::Data};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Services {
@@ -49,6 +49,10 @@ impl Evidence for ListServices {
             return Err(failure.unwrap_or_else(|| Failure::not_configured("telemetry")));
         }
 
+        let found_none = listings.iter().all(|listing| listing.as_ref().is_ok_and(|names| names.value.is_empty()));
+        for source in sources.iter().filter(|_| found_none && scope.environment.wanted.is_some()) {
+            absence::check_environment(call, source.open(call), source.signal).await?;
+        }
         let part = self.contains.as_deref().unwrap_or_default().to_lowercase();
         let mut services = BTreeMap::<_, BTreeSet<_>>::new();
         for (source, listing) in sources.iter().zip(listings) {

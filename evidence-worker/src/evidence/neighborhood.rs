@@ -47,14 +47,16 @@ async fn edges(call: &Call, service: &str) -> Result<Vec<Edge>, Failure> {
     let mut scan = SpanScan::of_service(None, semconv::PEER);
     scan.query.around = Some(service);
     let (mut tally, mut known) = (EdgeTally::new(call, scope.window, Some(service)), false);
-    scan.traces(call, |spans, in_scope| {
-        known |= in_scope.iter().any(|&span| spans[span].service() == service);
-        tally.add(&Tree::new(spans));
-        Continue(())
-    })
-    .await?;
+    let outcome = scan
+        .traces(call, &mut |spans, in_scope| {
+            known |= in_scope.iter().any(|&span| spans[span].service() == service);
+            tally.add(&Tree::new(spans));
+            Continue(())
+        })
+        .await?;
     let edges = tally.finish();
-    if !known && edges.is_empty() {
+    // A scan that matched nothing has checked the name itself.
+    if !known && edges.is_empty() && outcome.matched > 0 && outcome.stopped_at.is_none() {
         crate::absence::check_names(call, call.traces()?, "spans", Some(service)).await?;
     }
     Ok(edges)

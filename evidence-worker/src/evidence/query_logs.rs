@@ -1,9 +1,10 @@
 //! A page of log lines.
 
 use std::{
+    cmp::Ordering,
     collections::BTreeMap,
     hash::Hash,
-    ops::ControlFlow::{Break, Continue},
+    ops::ControlFlow::{self, Break, Continue},
 };
 
 use exhibit_config::Toolset;
@@ -105,44 +106,74 @@ impl Evidence for QueryLogs {
         let window = call.required_window()?;
         let within = after.map(|after| after.rest_of(window, order)).transpose()?;
 
-        // Lines of one instant come in any order, so each instant is read to its end and ordered by content.
-        let mut page = BTreeMap::new();
-        let (mut copies_to_skip, mut arrivals) = (after.map_or(0, |after| after.copies), 0_usize);
         let scan = LogScan { order: Some(order), wanted: Some(limit + 2), within, ..LogScan::of(&selection) };
-        scan.run(call, |line| {
-            let last_time = page.last_key_value().map(|(_, last): (_, &Row)| last.time);
-            if page.len() > limit && last_time != Some(Time(line.log.record.time)) {
-                return Break(());
-            }
-            let row = row(call, line, query);
-            let place = row.cursor.place(order);
-            match after.map(|after| place.cmp(&after.place(order))) {
-                Some(std::cmp::Ordering::Less) => {}
-                Some(std::cmp::Ordering::Equal) if copies_to_skip > 0 => copies_to_skip -= 1,
-                _ => {
-                    arrivals += 1;
-                    page.insert((place, arrivals), row);
-                    if page.len() > limit + 1 {
-                        page.pop_last();
-                    }
-                }
-            }
-            Continue(())
-        })
-        .await?;
+        let mut rows = Rows::new(limit, order, after);
+        let outcome = scan.run(call, &mut |line| rows.add(line.log.record.time, || row(call, line, query))).await?;
 
-        let more = page.len() > limit;
-        let mut logs: Vec<_> = page.into_values().take(limit).collect();
-        let mut previous = after;
-        for row in &mut logs {
-            row.cursor = row.cursor.following(previous);
-            previous = Some(row.cursor);
-        }
-        if more {
-            call.gap(Reason::Truncated, "More lines match. Pass next_cursor or narrow the window.");
+        let (logs, next_cursor) =
+            rows.finish(outcome.stopped_at.map(|time| Cursor { query, time, ..Cursor::default() }))?;
+        if next_cursor.is_some() {
+            let more = if outcome.stopped_at.is_some() { "may match" } else { "match" };
+            call.gap(Reason::Truncated, format!("More lines {more}. Pass next_cursor or narrow the window."));
         }
         let mut notes = call.notes();
         (notes.covered, notes.bodies) = (within, Some("redacted"));
-        Ok(Page { logs: share_bytes(call, logs), next_cursor: previous.filter(|_| more) })
+        Ok(Page { logs: share_bytes(call, logs), next_cursor })
+    }
+}
+
+/// The first rows after a cursor. Lines of one instant come in any order, so each instant is read to its end and
+/// ordered by content.
+struct Rows {
+    limit: usize,
+    order: Order,
+    after: Option<Cursor>,
+    copies_to_skip: u32,
+    arrivals: usize,
+    /// By place and arrival. It holds one more than `limit`, to show that there are more.
+    kept: BTreeMap<((i64, u64), usize), Row>,
+}
+
+impl Rows {
+    fn new(limit: usize, order: Order, after: Option<Cursor>) -> Self {
+        let copies_to_skip = after.map_or(0, |after| after.copies);
+        Self { limit, order, after, copies_to_skip, arrivals: 0, kept: BTreeMap::new() }
+    }
+
+    fn add(&mut self, time: i64, row: impl FnOnce() -> Row) -> ControlFlow<()> {
+        if self.kept.len() > self.limit && self.kept.last_key_value().is_some_and(|(_, last)| last.time.0 != time) {
+            return Break(());
+        }
+        let row = row();
+        let place = row.cursor.place(self.order);
+        match self.after.map(|after| place.cmp(&after.place(self.order))) {
+            Some(Ordering::Less) => {}
+            Some(Ordering::Equal) if self.copies_to_skip > 0 => self.copies_to_skip -= 1,
+            _ => {
+                self.arrivals += 1;
+                self.kept.insert((place, self.arrivals), row);
+                if self.kept.len() > self.limit + 1 {
+                    self.kept.pop_last();
+                }
+            }
+        }
+        Continue(())
+    }
+
+    /// The rows and the next cursor. `unfinished` is the beginning of the instant at which a bound ended the scan.
+    fn finish(mut self, unfinished: Option<Cursor>) -> Result<(Vec<Row>, Option<Cursor>), Failure> {
+        if let Some(Cursor { time, .. }) = unfinished {
+            if self.after.is_some_and(|after| after.time == time) {
+                return Err(Failure::bound_reached("The scan did not get past the cursor's own instant. Add filters."));
+            }
+            self.kept.retain(|_, row| row.time.0 != time);
+        }
+        let more = self.kept.len() > self.limit;
+        let (mut rows, mut previous) = (Vec::from_iter(self.kept.into_values().take(self.limit)), self.after);
+        for row in &mut rows {
+            row.cursor = row.cursor.following(previous);
+            previous = Some(row.cursor);
+        }
+        Ok((rows, if more { previous } else { unfinished }))
     }
 }

@@ -95,7 +95,7 @@ impl Evidence for SearchTraces {
         let mut scan = SpanScan::of(&selection);
         scan.query.wanted = Some(limit + 1);
         let mut traces = Vec::new();
-        scan.traces(call, |spans, matching| {
+        scan.traces(call, &mut |spans, matching| {
             traces.extend(summary(call, spans, matching));
             if traces.len() > limit { Break(()) } else { Continue(()) }
         })

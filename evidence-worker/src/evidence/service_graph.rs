@@ -3,9 +3,9 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use exhibit_config::Toolset;
-use exhibit_proto::{Failure, ServiceGraph, Window};
+use exhibit_proto::{Code, Failure, Reason, ServiceGraph, Window};
 use exhibit_redact::Redacted;
-use exhibit_telemetry::semconv;
+use exhibit_telemetry::{Span, semconv};
 use foldhash::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -63,23 +63,41 @@ impl Data for Graph {
     }
 }
 
-/// Tallies up to `each` traces from every slice. Returns the edges and the number of traces.
-async fn read(call: &Call, slices: &[Window], each: usize) -> Result<(Vec<exhibit_telemetry::Edge>, usize), Failure> {
+/// Tallies up to `each` traces from every slice, for as long as there is time. Returns the edges and how they were read.
+async fn read(
+    call: &Call,
+    slices: &[Window],
+    each: usize,
+) -> Result<(Vec<exhibit_telemetry::Edge>, Sampling), Failure> {
     let (mut tally, mut seen) = (EdgeTally::new(call, call.required_window()?, None), HashSet::default());
+    let mut is_all = slices.len() == 1;
     for &slice in slices {
         let (part, enough) = (call.part(slice), seen.len() + each);
         let mut scan = SpanScan::of_service(None, semconv::PEER);
         scan.query.wanted = Some(each);
-        scan.traces(&part, |spans, _| {
+        let mut add = |spans: &[Span], _: &[usize]| {
             if seen.insert(spans[0].trace_id) {
                 tally.add(&Tree::new(spans));
             }
             if seen.len() < enough { Continue(()) } else { Break(()) }
-        })
-        .await?;
-        call.absorb(part).into_iter().for_each(|gap| call.add_gap(gap));
+        };
+        let outcome = scan.traces(&part, &mut add).await;
+        // That a slice is empty needs no explaining, since the whole window had traces.
+        let gaps = call
+            .absorb(part)
+            .into_iter()
+            .filter(|gap| slices.len() == 1 || !matches!(gap.reason, Reason::UnknownField | Reason::NoData));
+        gaps.for_each(|gap| call.add_gap(gap));
+        match outcome {
+            Err(failure) if failure.code() == Code::DeadlineExceeded && !seen.is_empty() => {
+                call.gap(Reason::Truncated, "Time ran out before the later traces were read. Lower max_traces.");
+                break;
+            }
+            outcome => is_all &= outcome?.stopped_at.is_none() && seen.len() < enough,
+        }
     }
-    Ok((tally.finish(), seen.len()))
+    let method = if is_all { Method::AllTraces } else { Method::NewestPerSlice };
+    Ok((tally.finish(), Sampling { method, traces: seen.len() }))
 }
 
 impl Evidence for ServiceGraph {
@@ -89,17 +107,17 @@ impl Evidence for ServiceGraph {
     async fn gather(&self, call: &Call) -> Result<Graph, Failure> {
         let (limit, window) = (call.cap("traces", self.max_traces, MAX_TRACES), call.required_window()?);
         call.authority(Authority::Derived);
-        let (mut edges, traces) = read(call, &[window], limit + 1).await?;
-        let mut sampling = Sampling { method: Method::AllTraces, traces };
-        if traces > limit {
-            call.authority(Authority::Sampled);
-            call.caveat("The figures count a sample of traces, and a rare edge may be missing.");
+        let (mut edges, mut sampling) = read(call, &[window], limit + 1).await?;
+        if sampling.traces > limit {
             let parts = SLICES.min(limit);
             let edge = |part: usize| window.start + (window.length().as_nanos() * part as u128 / parts as u128) as i64;
             let slices = (0..parts).map(|part| Window { start: edge(part), end: edge(part + 1) });
             let slices: Vec<_> = slices.filter(|slice| slice.start < slice.end).collect();
-            (edges, sampling.traces) = read(call, &slices, limit / parts).await?;
-            sampling.method = Method::NewestPerSlice;
+            (edges, sampling) = read(call, &slices, limit / parts).await?;
+        }
+        if matches!(sampling.method, Method::NewestPerSlice) {
+            call.authority(Authority::Sampled);
+            call.caveat("The figures count a sample of traces, and a rare edge may be missing.");
         }
         call.used("traces", sampling.traces);
 

@@ -57,7 +57,7 @@ async fn entry_spans(call: &Call, service: &str) -> Result<SpanStats, Failure> {
     }
     // Some spans have no kind. Only their parents, which may lie outside the window, tell whether they are entries.
     let mut tally = SpanTally::default();
-    scan.traces(call, |spans, own| {
+    scan.traces(call, &mut |spans, own| {
         let tree = Tree::new(spans);
         own.iter().filter(|&&span| tree.is_entry(span)).for_each(|&span| tally.add(&spans[span]));
         Continue(())

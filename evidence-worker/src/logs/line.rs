@@ -15,19 +15,13 @@ pub struct Line<'a> {
 /// Redacts the body in place, before fields are read from it: some secrets are known only by what surrounds them.
 pub fn conceal(call: &Call, record: &mut LogRecord) {
     let line = LogLine::new(record, &call.tenant.sources.line_fields);
-    let in_body = || gen_ai::is_assigned_in(&record.body) || gen_ai::marks(line.fields());
-    if gen_ai::marks(&record.attributes) || (gen_ai::may_mark(&record.body) && in_body()) {
+    if gen_ai::marks_line(&line) {
         let attributes = gen_ai::allowed(&record.attributes).chain(gen_ai::allowed(line.fields())).collect();
         (record.severity, record.trace_id, record.attributes) = (line.severity(), line.trace_id(), attributes);
         record.body = gen_ai::WITHHELD.into();
     } else if let Cow::Owned(redacted) = call.tenant.redactor.scan(&record.body) {
         record.body = redacted;
     }
-}
-
-/// Whether [`Line::get`] answers the key without producer text from the line itself.
-pub fn is_built_in(key: &str) -> bool {
-    matches!(key, "service" | "severity" | "environment")
 }
 
 impl<'a> Line<'a> {
@@ -59,8 +53,13 @@ impl<'a> Line<'a> {
         pairs.map(|(key, _)| key)
     }
 
+    /// Whether nothing tells how grave the line is.
+    pub fn is_unrated(&self) -> bool {
+        self.log.severity().is_none() && !self.is_continuation()
+    }
+
     /// A blank line, or a later line of a stack trace that was collected line by line. Its first line has the level.
-    pub(super) fn is_continuation(&self) -> bool {
+    fn is_continuation(&self) -> bool {
         let body = &self.log.record.body;
         body.is_empty() || body.starts_with(char::is_whitespace) || body.starts_with("Caused by: ")
     }

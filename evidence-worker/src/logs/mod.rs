@@ -1,9 +1,11 @@
 //! Reading logs safely, for every tool that does.
 
+mod copies;
 mod cursor;
 mod line;
 mod scan;
 
+pub use copies::{Copies, possible_copies};
 pub use cursor::Cursor;
-pub use line::{Line, is_built_in};
+pub use line::Line;
 pub use scan::LogScan;

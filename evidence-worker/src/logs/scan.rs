@@ -3,14 +3,16 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use exhibit_proto::{Failure, LogSelection, Reason, Window};
-use exhibit_telemetry::{Fingerprint, LogQuery, LogRecord, LogSource, Order, Severity, TraceId};
+use exhibit_telemetry::{
+    Fingerprint, LogQuery, LogRecord, LogSource, Order, Scope, Severity, TraceId, is_built_in_key,
+};
 
 use super::line::{self, Line};
 use crate::{
     absence::{self, KEY_SEARCH, UnseenKeys},
     call::Call,
     filters,
-    meter::Meter,
+    meter::{self, Meter, Outcome},
 };
 
 pub struct LogScan<'a> {
@@ -19,6 +21,8 @@ pub struct LogScan<'a> {
     pub keys: &'a [&'a str],
     /// Whether the visitor reads the body or the attributes.
     pub reads_text: bool,
+    /// Whether lines with no severity pass `min_severity`. Otherwise they are a gap.
+    pub with_unrated: bool,
     pub order: Option<Order>,
     pub wanted: Option<usize>,
     /// The part of the call's window to read, if not all.
@@ -27,51 +31,39 @@ pub struct LogScan<'a> {
 
 impl<'a> LogScan<'a> {
     pub fn of(selection: &'a LogSelection) -> Self {
-        Self { selection, keys: &[], reads_text: true, order: None, wanted: None, within: None }
+        Self { selection, keys: &[], reads_text: true, with_unrated: false, order: None, wanted: None, within: None }
     }
 
     pub async fn run(
         self,
         call: &Call,
-        mut visit: impl FnMut(&Line<'_>) -> ControlFlow<()> + Send,
-    ) -> Result<(), Failure> {
+        visit: &mut (dyn FnMut(&Line<'_>) -> ControlFlow<()> + Send),
+    ) -> Result<Outcome, Failure> {
         let (query, fingerprint) = self.checked()?;
-        let source = call.logs()?;
-        let scope = call.scope_over(self.within.unwrap_or(call.required_window()?));
+        let (source, scope) = (call.logs()?, meter::scope(call, self.within.unwrap_or(call.required_window()?)));
+        let contains = query.contains.filter(|text| !filters::quotes_a_mask(text));
+        let on_raw_text = LogQuery { contains, filters: &filters::for_source(query.filters), ..query };
         let keys = query.filters.iter().map(|filter| filter.key.as_str()).chain(self.keys.iter().copied());
-        let mut unseen = UnseenKeys::new(keys.filter(|key| !line::is_built_in(key)));
+        let mut unseen = UnseenKeys::new(keys.filter(|key| !is_built_in_key(key)));
         let reads_text = self.reads_text || query.contains.is_some() || fingerprint.is_some() || !unseen.is_empty();
         let (mut meter, mut unrated, mut template) = (Meter::default(), 0, String::new());
 
         let mut sink = |mut record: LogRecord| {
-            meter.read(1)?;
-            let too_low = |severity: Severity| query.min_severity.is_some_and(|least| severity < least);
-            if !scope.window.contains(record.time)
-                || record.severity.is_some_and(too_low)
-                || query.service.is_some_and(|service| service != record.resource.service)
-                || query.contains.is_some_and(|part| !record.body.contains(part))
-                || !scope.environment.admits(&record.resource)
-            {
+            meter.read(1, record.time)?;
+            if !may_match(scope, on_raw_text, &record) {
                 return Continue(());
             }
             if reads_text {
                 line::conceal(call, &mut record);
             }
             let line = Line::new(call, &record, scope.environment);
-            let matches = query.contains.is_none_or(|part| record.body.contains(part))
-                && query.trace_id.is_none_or(|id| line.log.trace_id() == Some(id))
-                && query
-                    .filters
-                    .iter()
-                    .all(|filter| filters::holds(&call.tenant.redactor, filter, line.get(&filter.key)))
-                && fingerprint.is_none_or(|wanted| line.log.fingerprint(&mut template) == wanted);
-            if !matches {
+            if !matches(call, query, &line) || fingerprint.is_some_and(|it| line.log.fingerprint(&mut template) != it) {
                 return Continue(());
             }
-            if query.min_severity.is_some() {
-                let severity = line.log.severity();
-                unrated += usize::from(severity.is_none() && !line.is_continuation());
-                if severity.is_none_or(too_low) {
+            if query.min_severity.is_some() && line.log.severity() < query.min_severity {
+                let is_unrated = line.is_unrated();
+                if !(is_unrated && self.with_unrated) {
+                    unrated += usize::from(is_unrated);
                     return Continue(());
                 }
             }
@@ -79,11 +71,12 @@ impl<'a> LogScan<'a> {
             meter.matched(scope.environment, &record.resource, record.time);
             visit(&line)
         };
-        let scanned = source.scan_logs(scope, query, &mut sink).await?;
+        let scanned = meter::in_time(call, source.scan_logs(scope, on_raw_text, &mut sink)).await?;
+        let mut outcome = meter.finish(call, scanned, "lines")?;
 
-        if meter.finish(call, scanned, "lines") == 0 {
-            absence::check_names(call, source, "logs", query.service.or(filters::wanted_service(query.filters)))
-                .await?;
+        if outcome.matched == 0 && outcome.stopped_at.is_none() {
+            let service = query.service.or(filters::wanted_service(query.filters));
+            outcome.source_is_empty = !absence::check_names(call, source, "logs", service).await?;
         }
         if unrated > 0 {
             let detail = format!(
@@ -91,7 +84,10 @@ impl<'a> LogScan<'a> {
             );
             call.gap(Reason::UnknownSeverity, detail);
         }
-        search_keys(call, source, query.service, unseen).await
+        if outcome.stopped_at.is_none() && !unseen.is_empty() {
+            search_keys(call, source, query.service, unseen).await?;
+        }
+        Ok(outcome)
     }
 
     fn checked(&self) -> Result<(LogQuery<'a>, Option<Fingerprint>), Failure> {
@@ -118,6 +114,21 @@ impl<'a> LogScan<'a> {
     }
 }
 
+/// The conditions that need no redaction, which costs far more than they do.
+fn may_match(scope: Scope<'_>, query: LogQuery<'_>, record: &LogRecord) -> bool {
+    scope.window.contains(record.time)
+        && (record.severity.is_none() || record.severity >= query.min_severity)
+        && query.service.is_none_or(|service| service == record.resource.service)
+        && query.contains.is_none_or(|part| record.body.contains(part))
+        && scope.environment.admits(&record.resource)
+}
+
+fn matches(call: &Call, query: LogQuery<'_>, line: &Line<'_>) -> bool {
+    query.contains.is_none_or(|part| line.log.record.body.contains(part))
+        && query.trace_id.is_none_or(|id| line.log.trace_id() == Some(id))
+        && query.filters.iter().all(|filter| filters::holds(&call.tenant.redactor, filter, line.get(&filter.key)))
+}
+
 /// Looks for keys on lines that did not match, to tell a mistyped key from a value that never occurs.
 async fn search_keys(
     call: &Call,
@@ -125,9 +136,6 @@ async fn search_keys(
     service: Option<&str>,
     mut unseen: UnseenKeys<'_>,
 ) -> Result<(), Failure> {
-    if unseen.is_empty() {
-        return Ok(());
-    }
     let (scope, mut searched) = (call.scope()?, 0);
     let mut sink = |mut record: LogRecord| {
         line::conceal(call, &mut record);

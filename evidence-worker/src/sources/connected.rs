@@ -53,7 +53,10 @@ impl<S: Source + ?Sized> Connected<S> {
             let settled = ago(self.ingestion_lag);
             if window.end > settled {
                 let settled = Time::to_second(settled);
-                call.gap(Reason::WindowNotSettled, format!("Data after {settled} may still be arriving."));
+                call.gap(
+                    Reason::WindowNotSettled,
+                    format!("Data after {settled} may still be arriving. For a settled answer, end the window there."),
+                );
             }
         }
         &self.source

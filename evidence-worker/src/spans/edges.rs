@@ -1,7 +1,7 @@
 //! Calls between services, as [`exhibit_telemetry::TraceSource::edges`] defines them.
 
 use exhibit_proto::Window;
-use exhibit_telemetry::{SpanKind, SpanStats, SpanTally};
+use exhibit_telemetry::{SpanStats, SpanTally};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -40,9 +40,8 @@ impl<'a> EdgeTally<'a> {
                 Some(parent) => Some(service(parent)).filter(|&caller| caller != own),
                 None => (tree.is_orphan(position) && tree.is_entry(position)).then_some(""),
             };
-            let unanswered = matches!(span.kind, SpanKind::Client | SpanKind::Producer)
-                && tree.children(position).all(|child| service(child) == own);
-            let peer = unanswered.then(|| span.peer()).flatten();
+            let peer =
+                span.calls_out().then(|| span.peer()).flatten().filter(|peer| !is_carried_on(tree, position, peer));
             for (from, to) in caller.map(|from| (from, own)).into_iter().chain(peer.map(|to| (own, to))) {
                 if self.around.is_none_or(|around| around == from || around == to)
                     && let Some(tally) = self.edges.entry([("", Some(from)), ("", Some(to))].into_iter())
@@ -60,4 +59,16 @@ impl<'a> EdgeTally<'a> {
         };
         self.edges.finish().filter_map(edge).collect()
     }
+}
+
+/// Whether a span below this one counts for its call to `peer`. Client libraries nest, as an SDK does around HTTP.
+fn is_carried_on(tree: &Tree<'_>, span: usize, peer: &str) -> bool {
+    let is_elsewhere = |other: usize| tree.spans[other].service() != tree.spans[span].service();
+    tree.children(span).any(|child| {
+        let same_call = || match tree.spans[child].peer() {
+            Some(named) => named == peer,
+            None => tree.children(child).any(is_elsewhere),
+        };
+        is_elsewhere(child) || (tree.spans[child].calls_out() && same_call())
+    })
 }

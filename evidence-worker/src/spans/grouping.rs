@@ -21,7 +21,7 @@ pub async fn group(
         return Ok(groups);
     }
     let (scope, mut groups) = (call.scope()?, Groups::<SpanTally>::new(call));
-    scan.spans(call, |span| {
+    scan.spans(call, &mut |span| {
         let tally = groups.entry(keys.iter().map(|key| (redaction_key(key), key.of(scope, &span))));
         tally.map_or(Break(()), |tally| {
             tally.add(&span);
@@ -44,7 +44,7 @@ async fn in_backend(
     keys: &[SpanKey<'_>],
     with_durations: bool,
 ) -> Result<Option<Vec<(Values, SpanStats)>>, Failure> {
-    if !scan.query.filters.is_empty() || scan.needs_whole_spans() {
+    if !scan.query.filters.is_empty() || scan.needs_whole_spans() || scan.masked_name(call).is_some() {
         return Ok(None);
     }
     let (source, scope) = (call.traces()?, call.scope()?);

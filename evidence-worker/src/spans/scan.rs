@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use exhibit_proto::{Failure, NANOS_PER_MILLI, SpanSelection};
-use exhibit_telemetry::{Detail, Scope, Span, SpanKey, SpanQuery, TraceSource};
+use exhibit_proto::{Failure, Filter, NANOS_PER_MILLI, Observed, SpanSelection};
+use exhibit_telemetry::{Detail, Scope, Sink, Span, SpanKey, SpanQuery, TraceSource};
 
 use crate::{
     absence::{self, KEY_SEARCH, UnseenKeys},
     call::Call,
     filters, gen_ai,
-    meter::Meter,
+    meter::{self, Meter, Outcome},
 };
 
 const KINDS: &[&str] = &["unspecified", "internal", "server", "client", "producer", "consumer"];
@@ -61,48 +61,42 @@ impl<'a> SpanScan<'a> {
         self.named_attributes().chain([self.own_keys, self.query.having_any, peer].concat()).collect()
     }
 
-    fn matches(&self, call: &Call, scope: Scope<'_>, span: &Span) -> bool {
-        let holds = |filter: &exhibit_proto::Filter| {
-            filters::holds(&call.tenant.redactor, filter, SpanKey::named(&filter.key).of(scope, span))
-        };
-        self.query.admits(scope, span) && self.query.filters.iter().all(holds)
+    /// The span name, if it is not the same before and after redaction. Then only the worker can judge it.
+    pub(super) fn masked_name(&self, call: &Call) -> Option<&'a str> {
+        self.query.name.filter(|&name| filters::quotes_a_mask(name) || call.tenant.redactor.scan(name) != name)
     }
 
-    /// Visits each matching span. Returns how many there were.
-    pub async fn spans(
-        self,
-        call: &Call,
-        mut visit: impl FnMut(Span) -> ControlFlow<()> + Send,
-    ) -> Result<usize, Failure> {
-        let (attributes, mut run) = (self.attributes_read(), Run::start(self, call)?);
-        let (source, scope, query) = (run.source, run.scope, run.query(&attributes));
+    /// Visits each matching span.
+    pub async fn spans(self, call: &Call, visit: Sink<'_, Span>) -> Result<Outcome, Failure> {
+        let (attributes, filters) = (self.attributes_read(), filters::for_source(self.query.filters));
+        let mut run = Run::start(self, call)?;
+        let (source, scope, query) = (run.source, run.scope, run.query(&attributes, &filters));
         let mut sink = |mut span: Span| {
-            run.meter.read(1)?;
+            run.meter.read(1, span.start)?;
             if run.admit(&mut span) { visit(span) } else { Continue(()) }
         };
-        let scanned = source.scan_spans(scope, query, &mut sink).await?;
+        let scanned = meter::in_time(call, source.scan_spans(scope, query, &mut sink)).await?;
         run.finish(scanned).await
     }
 
-    /// Visits each trace that has a matching span, with the positions of those spans.
-    pub async fn traces(
-        self,
-        call: &Call,
-        mut visit: impl FnMut(&[Span], &[usize]) -> ControlFlow<()> + Send,
-    ) -> Result<usize, Failure> {
-        let (attributes, mut run) = (self.attributes_read(), Run::start(self, call)?);
-        let (source, scope, query) = (run.source, run.scope, run.query(&attributes));
+    pub async fn traces(self, call: &Call, visit: TraceVisitor<'_>) -> Result<Outcome, Failure> {
+        let (attributes, filters) = (self.attributes_read(), filters::for_source(self.query.filters));
+        let mut run = Run::start(self, call)?;
+        let (source, scope, query) = (run.source, run.scope, run.query(&attributes, &filters));
         let mut matching = Vec::new();
         let mut sink = |mut spans: Vec<Span>| {
-            run.meter.read(spans.len())?;
+            run.meter.read(spans.len(), spans.first().map_or(0, |span| span.start))?;
             matching.clear();
             matching.extend((0..spans.len()).filter(|&position| run.admit(&mut spans[position])));
             if matching.is_empty() { Continue(()) } else { visit(&spans, &matching) }
         };
-        let scanned = source.scan_traces(scope, query, &mut sink).await?;
+        let scanned = meter::in_time(call, source.scan_traces(scope, query, &mut sink)).await?;
         run.finish(scanned).await
     }
 }
+
+/// Takes each trace that has a matching span, with the positions of those spans.
+type TraceVisitor<'a> = &'a mut (dyn FnMut(&[Span], &[usize]) -> ControlFlow<()> + Send);
 
 /// The state of one scan.
 struct Run<'a> {
@@ -111,12 +105,13 @@ struct Run<'a> {
     source: &'a dyn TraceSource,
     scope: Scope<'a>,
     whole_spans: bool,
+    masked_name: Option<&'a str>,
     meter: Meter,
     unseen: UnseenKeys<'a>,
 }
 
 impl<'a> Run<'a> {
-    fn start(scan: SpanScan<'a>, call: &'a Call) -> Result<Self, Failure> {
+    fn start(mut scan: SpanScan<'a>, call: &'a Call) -> Result<Self, Failure> {
         filters::check(scan.query.filters)?;
         for filter in scan.query.filters {
             match SpanKey::named(&filter.key) {
@@ -125,9 +120,12 @@ impl<'a> Run<'a> {
                 _ => {}
             }
         }
+        let masked_name = scan.masked_name(call);
+        scan.query.name.take_if(|_| masked_name.is_some());
         Ok(Self {
             source: call.traces()?,
-            scope: call.scope()?,
+            scope: meter::scope(call, call.required_window()?),
+            masked_name,
             whole_spans: scan.needs_whole_spans(),
             meter: Meter::default(),
             unseen: UnseenKeys::new(scan.named_attributes()),
@@ -136,42 +134,51 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn query<'q>(&self, attributes: &'q [&'q str]) -> SpanQuery<'q>
+    fn query<'q>(&self, attributes: &'q [&'q str], filters: &'q [Filter]) -> SpanQuery<'q>
     where
         'a: 'q,
     {
-        SpanQuery { detail: if self.whole_spans { Detail::All } else { Detail::Keys(attributes) }, ..self.scan.query }
+        let detail = if self.whole_spans { Detail::All } else { Detail::Keys(attributes) };
+        SpanQuery { detail, filters, ..self.scan.query }
     }
 
     fn admit(&mut self, span: &mut Span) -> bool {
         if self.whole_spans {
             gen_ai::withhold(span);
         }
-        let matches = self.scan.matches(self.call, self.scope, span);
+        let (query, scope, redactor) = (self.scan.query, self.scope, &self.call.tenant.redactor);
+        let holds = |filter: &Filter| filters::holds(redactor, filter, SpanKey::named(&filter.key).of(scope, span));
+        let matches = query.admits(scope, span)
+            && self.masked_name.is_none_or(|name| redactor.scan(&span.name) == name)
+            && query.filters.iter().all(holds);
         if matches {
-            self.unseen.look(|key| SpanKey::Attribute(key).of(self.scope, span).is_some());
-            self.meter.matched(self.scope.environment, &span.resource, span.start);
+            self.unseen.look(|key| SpanKey::Attribute(key).of(scope, span).is_some());
+            self.meter.matched(scope.environment, &span.resource, span.start);
         }
         matches
     }
 
-    async fn finish(self, scanned: exhibit_proto::Observed) -> Result<usize, Failure> {
-        let Self { scan, call, source, scope, meter, mut unseen, .. } = self;
-        let matched = meter.finish(call, scanned, "spans");
-        if matched == 0 {
-            absence::check_names(
-                call,
-                source,
-                "spans",
-                scan.query.service.or(filters::wanted_service(scan.query.filters)),
-            )
-            .await?;
+    async fn finish(mut self, scanned: Option<Observed>) -> Result<Outcome, Failure> {
+        let (call, query) = (self.call, self.scan.query);
+        let mut outcome = std::mem::take(&mut self.meter).finish(call, scanned, "spans")?;
+        if outcome.stopped_at.is_some() {
+            return Ok(outcome);
+        }
+        if outcome.matched == 0 {
+            let service = query.service.or(query.around).or(filters::wanted_service(query.filters));
+            outcome.source_is_empty = !absence::check_names(call, self.source, "spans", service).await?;
         }
         // A name that no span has is as likely a slip as a key that none has.
-        let mut unknown_name = scan.query.name.filter(|_| matched == 0);
-        if unseen.is_empty() && unknown_name.is_none() {
-            return Ok(matched);
+        let unknown_name = query.name.or(self.masked_name).filter(|_| outcome.matched == 0);
+        if !self.unseen.is_empty() || unknown_name.is_some() {
+            self.search_names(unknown_name).await?;
         }
+        Ok(outcome)
+    }
+
+    /// Looks for the keys and the span name on spans that did not match.
+    async fn search_names(self, mut unknown_name: Option<&str>) -> Result<(), Failure> {
+        let Self { scan, call, source, scope, mut unseen, .. } = self;
         let (mut searched, mut names) = (0, std::collections::BTreeSet::new());
         let detail = if unseen.is_empty() { Detail::Keys(&[]) } else { Detail::All };
         let mut sink = |mut span: Span| {
@@ -193,6 +200,6 @@ impl<'a> Run<'a> {
             unseen.report(call, "spans");
             unknown_name.inspect(|name| absence::unknown_span_name(call, name, &names));
         }
-        Ok(matched)
+        Ok(())
     }
 }

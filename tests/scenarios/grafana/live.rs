@@ -81,6 +81,9 @@ async fn load_loki() -> Data {
     for namespace in ["shop", "bank"] {
         push_logs(&org_id("shared", data.origin), &data.logs(namespace)).await;
     }
+    for request in data.earlier_logs() {
+        push_logs(&org_id("shared", data.origin), &request).await;
+    }
     for (app, lines) in data.raw_lines() {
         let values: Value = lines.iter().map(|(millis, line)| json!([data.nanos(*millis).to_string(), line])).collect();
         let streams = json!({"streams": [{"stream": {"app": app, "service": "not this one"}, "values": values}]});
@@ -95,6 +98,7 @@ async fn load_tempo() -> Data {
     for namespace in ["shop", "bank"] {
         push_traces(&org_id, &data.traces(namespace)).await;
     }
+    push_traces(&org_id, &data.earlier_traces()).await;
     // Long enough for a new block to begin.
     sleep(3 * UNTIL_SEARCHABLE).await;
     push_traces(&org_id, &data.later_traces()).await;
@@ -183,9 +187,13 @@ async fn loki_pages_lose_no_line_and_an_overfull_instant_is_reported() {
     }
     let loki = source("loki", &url("LOKI_URL"), &org_id);
     let reader = Reader::start("logs", loki.clone(), &data).await;
-    let steady = reader.call("aggregate_logs", json!({"service": "steady"})).await;
+    // These lines state no severity, so only a scan can group by it.
+    let scan =
+        async |service| reader.call("aggregate_logs", json!({"service": service, "group_by": ["severity"]})).await;
+    let (steady, counted) = (scan("steady").await, reader.call("aggregate_logs", json!({})).await);
+    assert_eq!((&counted["data"]["total"], gaps(&counted)), (&json!(17_200), vec![]));
     assert_eq!((&steady["data"]["total"], gaps(&steady)), (&json!(12_000), vec![]));
-    assert_eq!(gaps(&reader.call("aggregate_logs", json!({"service": "burst"})).await), ["partial_response"]);
+    assert_eq!(gaps(&scan("burst").await), ["partial_response"]);
 
     let on_metadata = Reader::start("logs", with(loki, json!({"match": {"service.version": ["1.4.2"]}})), &data).await;
     assert!(gaps(&on_metadata.call("query_logs", json!({})).await).contains(&"unknown_field"));
@@ -209,4 +217,28 @@ async fn tempo_loses_no_span_of_more_traces_than_one_search_returns() {
     assert_eq!(neighbors["data"]["callers"][0]["calls"], 6000);
     let newest = reader.call("search_traces", json!({"max_traces": 1})).await;
     assert_eq!(newest["data"]["traces"][0]["trace_id"], format!("{:032x}", 6000));
+}
+
+#[tokio::test]
+#[ignore = "needs LOKI_URL, TEMPO_URL and TEMPO_OTLP_URL"]
+async fn loki_and_tempo_together_compare_windows_as_the_embedded_store_does() {
+    let data = recent();
+    let org_id = org_id("both", data.origin);
+    let [logs, traces] =
+        [("loki", "LOKI_URL"), ("tempo", "TEMPO_URL")].map(|(kind, at)| source(kind, &url(at), &org_id));
+    let tenants = json!({"live": {"logs": logs, "traces": traces}, "reference": {"embedded": {}}});
+    let stack = Stack::start(json!({"tenants": tenants})).await;
+    for request in data.earlier_logs() {
+        push_logs(&org_id, &request).await;
+        stack.client("reference").ingest(&request).await;
+    }
+    push_traces(&org_id, &data.earlier_traces()).await;
+    stack.client("reference").ingest(&data.earlier_traces()).await;
+    sleep(UNTIL_SEARCHABLE).await;
+    let middle = data.origin - 10;
+    let windows = json!({"baseline_start": middle - 10, "baseline_end": middle, "start": middle, "end": data.origin});
+    let live = stack.client("live").call("compare_windows", windows.clone()).await;
+    let reference = stack.client("reference").call("compare_windows", windows).await;
+    assert_eq!((&live["data"], gaps(&live)), (&reference["data"], vec![]));
+    assert_eq!(live["data"]["services"][0]["service"], "teller");
 }

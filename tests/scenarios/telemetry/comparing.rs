@@ -92,6 +92,8 @@ async fn an_empty_baseline_or_an_unknown_gauge_is_a_gap() {
         "start": "2026-03-02T10:00:00Z", "end": "2026-03-02T11:00:00Z", "metrics": ["cpu"],
     });
     assert_eq!(gaps(&client.call("compare_windows", arguments.clone()).await), ["no_data", "unknown_metric"]);
+    arguments["baseline_end"] = json!("2026-03-02T10:30:00Z");
+    assert!(client.call_err("compare_windows", arguments.clone()).await.message.contains("overlaps"));
     arguments["baseline_start"] = json!("2026-02-02T09:00:00Z");
     assert_eq!(client.call_err("compare_windows", arguments).await.reason, "window_too_long");
 }

@@ -96,3 +96,14 @@ async fn a_value_that_a_built_in_key_never_has_is_refused() {
         assert_eq!(client.call(tool, filter(key, "eq", right)).await["data"]["total"], 1);
     }
 }
+
+#[tokio::test]
+async fn equal_lines_that_may_be_copies_are_counted_and_named() {
+    let line = |at| log("shop", at, "pool is empty").level("ERROR");
+    let (_stack, client) = loaded(&[logs([line(0), line(1)]), logs([line(1), line(2)])]).await;
+    for tool in ["aggregate_logs", "get_service_error_log_summary"] {
+        let answer = client.call(tool, in_hour(json!({"service": "shop"}))).await;
+        assert_eq!((&answer["data"]["total"], &answer["data"]["possible_copies"]), (&json!(4), &json!(1)));
+        assert!(answer["evidence"]["evidence_authority_detail"].as_str().unwrap().contains("sent twice"));
+    }
+}

@@ -101,3 +101,54 @@ async fn a_prompt_is_withheld_however_its_line_is_wrapped() {
     let trace = client.call("get_trace", json!({"trace_id": "1"})).await.to_string();
     assert!(!trace.contains("pelican"), "{trace}");
 }
+
+/// What these instrumentations emit on records that have nothing from the conventions.
+#[tokio::test]
+async fn a_prompt_is_withheld_under_any_vendors_keys() {
+    let chat = r#"[{"role":"user","content":"pelicans"}]"#;
+    let keys = "genkit:input lk.user_transcript haystack.component.input pydantic_ai.all_messages all_messages_events \
+                crew_tasks input.value ai.result.text tool_arguments user_prompt acme.systemPrompt acme.prompts.0.text";
+    let pairs: Vec<_> = keys.split_whitespace().map(|key| (key, "pelicans")).collect();
+    let pairs = [&pairs[..], &[("request_data", chat), ("acme.completion", "pelicans fly")]].concat();
+    let mut traced: Vec<_> = pairs
+        .iter()
+        .zip(1..)
+        .map(|((key, value), id)| span("agent", "op", (1, id, 0), 0, 1).with(key, value))
+        .collect();
+    traced.extend([
+        span("agent", "claude_code.tool", (1, 50, 0), 0, 1).event("tool.output", "content", "pelicans"),
+        span("agent", "op", (1, 51, 0), 0, 1).with("acme.0.role", "user").with("acme.0.content", "pelicans"),
+    ]);
+    let withheld = [
+        "Chat Model Prompt Content:\n[\"pelicans\"]",
+        "Request options: {'method': 'post', 'json_data': {'input': ['pelicans']}}",
+        "Received request chatcmpl-7: prompt: 'pelicans', params: SamplingParams(n=1)",
+        "invoking [HumanMessage(content='pelicans')]",
+        r#"POST /chat {"messages": [{"content": "pelicans", "role": "user"}]}"#,
+        r#"{"msg":"asked","request":{"system_prompt":"pelicans"}}"#,
+        "level=info user_prompt=pelicans",
+    ];
+    let readable = [
+        "GET /authorize?prompt=consent",
+        r#"{"msg":"sign-in failed","prompt":"login"}"#,
+        r#"{"msg":"user added","role":"user"}"#,
+        r#"{"msg":"model was slow","prompt_tokens":12}"#,
+        "could not prompt for a password",
+    ];
+    let mut lines: Vec<_> = withheld.iter().chain(&readable).map(|body| log("agent", 0, body)).collect();
+    lines.extend(pairs.iter().map(|(key, value)| log("agent", 0, "asked").with(key, value)));
+    lines.extend([
+        log("agent", 0, "claude_code.tool_result").with("error", "pelicans").with("input_tokens", "4711"),
+        log("agent", 0, "").with("event.name", "gemini_cli.api_request").with("request_text", "pelicans"),
+        log("agent", 0, "").with("event.name", "codex.tool_result").with("arguments", "pelicans"),
+    ]);
+    let (_stack, client) = loaded(&[logs(lines), spans(traced)]).await;
+
+    let lines = client.call("query_logs", in_hour(json!({}))).await;
+    let trace = client.call("get_trace", json!({"trace_id": "1"})).await;
+    for answer in [&lines, &trace] {
+        assert!(answer["complete"] == true && !answer.to_string().contains("pelican"), "{answer}");
+    }
+    let shown = lines["data"].to_string();
+    assert!(readable.iter().chain(&["4711"]).all(|text| shown.contains(&json!(text).to_string())), "{shown}");
+}

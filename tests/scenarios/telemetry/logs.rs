@@ -90,6 +90,11 @@ async fn a_wrong_name_never_looks_like_nothing_happened() {
         assert_eq!((&answer["complete"], gaps(&answer)), (&json!(false), vec![reason]), "{arguments}");
         assert_eq!(answer["evidence"]["missing_evidence"][0]["near_matches"], near, "{arguments}");
     }
+    let wrong_year = json!({"start": "2025-03-02T10:00:00Z", "end": "2025-03-02T11:00:00Z"});
+    assert_eq!(gaps(&client.call("query_logs", wrong_year).await), ["no_data"]);
+    assert_eq!(gaps(&client.call("search_traces", in_hour(json!({}))).await), ["no_data"]);
+    let services = client.call("list_services", in_hour(json!({"environment": "production"}))).await;
+    assert_eq!(gaps(&services), ["unknown_field"]);
     let recent = client.call("query_logs", json!({"start": "now-1h", "end": "now"})).await;
     assert_eq!(
         (gaps(&recent), &recent["evidence"]["freshness"]["settled"]),

@@ -6,6 +6,7 @@ mod gen_ai;
 mod logs;
 mod privacy;
 mod services;
+mod slow;
 mod tenants;
 mod traces;
 

@@ -43,7 +43,7 @@ async fn secrets_are_masked_and_ordinary_text_is_not() {
 #[tokio::test]
 async fn a_right_guess_at_a_hidden_value_looks_like_a_wrong_one() {
     let line = log("shop", 0, r#"{"url":"db://u:hunter2@h","pan":"4111111111111111"}"#).with("who", "ann@example.com");
-    let traced = span("shop", "GET", (1, 1, 0), 0, 1).with("url.full", "db://u:hunter2@h");
+    let traced = span("shop", "GET /?token=hunter2", (1, 1, 0), 0, 1).with("url.full", "db://u:hunter2@h");
     let (_stack, client) = loaded(&[logs([line]), spans([traced])]).await;
     let filter = |key: &str, op: &str, value: &str| json!({"filters": [{"key": key, "op": op, "value": value}]});
     for (tool, right, wrong) in [
@@ -52,6 +52,7 @@ async fn a_right_guess_at_a_hidden_value_looks_like_a_wrong_one() {
         ("aggregate_logs", filter("who", "eq", "ann@example.com"), filter("who", "eq", "bob@example.com")),
         ("aggregate_logs", filter("who", "neq", "ann@example.com"), filter("who", "neq", "bob@example.com")),
         ("aggregate_logs", filter("pan", "gt", "4000000000000000"), filter("pan", "gt", "5000000000000000")),
+        ("aggregate_spans", json!({"span_name": "GET /?token=hunter2"}), json!({"span_name": "GET /?token=hunter3"})),
         ("search_traces", filter("url.full", "contains", "hunt"), filter("url.full", "contains", "runt")),
     ] {
         let (right, wrong) = (client.call(tool, in_hour(right)).await, client.call(tool, in_hour(wrong)).await);

@@ -112,6 +112,24 @@ async fn error_lines_are_grouped_and_found_again_by_fingerprint() {
 }
 
 #[tokio::test]
+async fn lines_without_a_severity_are_counted_apart_and_the_summary_is_not_complete() {
+    let banner = |service| [log(service, 0, "Starting v1.2"), log(service, 1, "Starting v1.3"), log(service, 2, "hi")];
+    let rated = [log("shop", 3, "ERROR disk full"), log("cart", 3, "INFO ready")];
+    let (_stack, client) = loaded(&[logs([&banner("shop")[..], &banner("cart"), &rated].concat())]).await;
+    for (service, errors) in [("shop", 1), ("cart", 0)] {
+        let arguments = in_hour(json!({"service": service, "include_templates": true}));
+        let answer = client.call("get_service_error_log_summary", arguments).await;
+        let unrated = &answer["data"]["without_severity"];
+        assert_eq!((&answer["data"]["total"], &unrated["total"]), (&json!(errors), &json!(3)));
+        assert_eq!(column(&unrated["examples"], "template"), json!(["Starting <*>", "hi"]));
+        assert_eq!(
+            (&answer["complete"], &answer["evidence"]["evidence_authority"]),
+            (&json!(false), &json!("advisory"))
+        );
+    }
+}
+
+#[tokio::test]
 async fn all_or_nothing_tools_fail_rather_than_answer_short() {
     let lines =
         logs([log("shop", 0, "a").level("ERROR"), log("shop", 0, "b").level("ERROR"), log("cron", 0, "no level")]);

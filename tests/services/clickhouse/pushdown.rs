@@ -16,7 +16,7 @@ fn untidy_spans(data: &Data, random: &mut StdRng) -> Vec<Value> {
     let peer_keys = ["peer.service", "peer_service", "service.peer.name", "db.system", "other"];
     let peers = ["cart", "pay", "redis", ""];
     let mut groups = Vec::new();
-    for trace in 1..=300_u128 {
+    for trace in 1..=1000_u128 {
         let count: u64 = random.random_range(1..8);
         for id in 1..=count {
             let service = *SERVICES.choose(random).unwrap();
@@ -69,7 +69,7 @@ async fn counts_quantiles_and_edges_equal_a_scans() {
         ] {
             assert!(agree("aggregate_spans", json!({"group_by": keys})).await["total"].as_u64() > Some(200));
         }
-        assert!(agree("get_service_graph", json!({})).await["edges"][5].is_object());
+        assert!(agree("get_service_graph", json!({"max_traces": 1000})).await["edges"][5].is_object());
         // The filter narrows nothing, so the search turns down most traces and reads several pages.
         let rare = json!({"max_traces": 1, "filters": [{"key": "service", "op": "contains", "value": "nowhere"}]});
         assert_eq!(agree("search_traces", rare).await["traces"], json!([]));
@@ -93,5 +93,19 @@ async fn pages_of_lines_lose_none_of_one_instant() {
     ] {
         let found = twins.agree("query_logs", with(window.clone(), json!({"order": order, "filters": [filter]}))).await;
         assert_eq!(found["logs"][0]["body"], first);
+    }
+}
+
+#[tokio::test]
+async fn lines_of_one_millisecond_all_count_and_are_named_as_possible_copies() {
+    let data = super::data();
+    let resource = json!({"attributes": attributes(&json!({"service.name": "cart"}))});
+    let lines = [(1, "a"), (1, "a"), (1, "a"), (1, "b"), (2, "a")].map(|(at, body)| data.line(at, 9, body, json!({})));
+    let twins = Twins::start(Release::New, &[json!({"resourceLogs": [logs_of(resource, lines.into())]})]).await;
+    // Only a scan counts by steps.
+    for step in [Value::Null, json!(5)] {
+        let arguments = json!({"start": data.origin, "end": data.origin + 20, "step_seconds": step});
+        let counted = twins.agree("aggregate_logs", arguments).await;
+        assert_eq!((&counted["total"], &counted["possible_copies"]), (&json!(5), &json!(2)));
     }
 }

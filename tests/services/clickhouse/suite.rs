@@ -15,6 +15,9 @@ async fn check(release: Release) {
     {
         engine.export("otel", &request).await;
     }
+    for request in data.earlier_logs().into_iter().chain([data.earlier_traces()]) {
+        engine.export("otel", &request).await;
+    }
     engine.create("legacy").await;
     for (app, lines) in data.raw_lines() {
         let records = lines.iter().map(|(millis, line)| data.line(*millis, 0, line, json!({}))).collect();

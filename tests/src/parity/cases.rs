@@ -7,7 +7,7 @@ use super::data::{AWKWARD, SHARED_TRACE, SPLIT_TRACE, WIDE_TRACE, with};
 pub struct Case {
     pub tenant: &'static str,
     pub tool: &'static str,
-    /// Without the window, but for a `start` in seconds from the data's origin.
+    /// Times are in seconds from the data's origin. The window defaults to the suite's.
     pub arguments: Value,
     /// A JSON Pointer into the answer, and its value; for an array, its length.
     pub expected: (&'static str, Value),
@@ -30,6 +30,17 @@ fn many_numbers() -> Vec<String> {
     (7..50).map(|number| number.to_string()).collect()
 }
 
+/// Over the time of [`super::earlier`].
+fn earlier(tool: &'static str, arguments: Value, at: &'static str, value: impl Into<Value>) -> Case {
+    case("bank", tool, with(json!({"start": -20, "end": 0}), arguments), at, value)
+}
+
+fn what_changed(signal: &str) -> Case {
+    let windows = json!({"baseline_start": -20, "baseline_end": -10, "start": -10});
+    earlier("compare_windows", windows, "/data/services/0/changes/0/signal", signal)
+}
+
+const MASKED: &str = "box [REDACTED:email]";
 const FIRST_GAP: &str = "/evidence/missing_evidence/0/reason";
 
 pub fn logs() -> Vec<Case> {
@@ -91,6 +102,16 @@ pub fn logs() -> Vec<Case> {
         lines("legacy", filter("shard", "eq", "4"), 1),
         total("legacy", json!({"group_by": ["service", "severity"]}), 13),
         errors("legacy", "storefront", 4),
+        total("legacy", json!({"group_by": ["service"]}), 13),
+        total("bank", json!({"group_by": ["severity"]}), 5),
+        case("legacy", "get_service_error_log_summary", json!({"service": "cache"}), "/data/without_severity/total", 1),
+        earlier("aggregate_logs", json!({"service": "mailer"}), "/data/total", 4),
+        earlier("aggregate_logs", json!({"service": "mailer", "group_by": ["severity"]}), "/data/total", 4),
+        earlier("query_logs", json!({"service": "mailer", "max_rows": 2}), "/data/logs", 2),
+        earlier("get_service_error_log_summary", json!({"service": "mailer"}), "/data/total", 3),
+        earlier("query_logs", json!({"contains": "to [REDACTED:email] bounced"}), "/data/logs", 3),
+        earlier("query_logs", filter("to", "eq", MASKED), "/data/logs", 3),
+        what_changed("error_lines_per_minute"),
     ]
 }
 
@@ -146,5 +167,11 @@ pub fn traces() -> Vec<Case> {
         case("shop", "get_service_graph_neighborhood", of("checkout"), "/data/callees", 1),
         case("shop", "get_genai_reliability", json!({}), "/data/input_tokens", 305),
         case("shop", "get_service_genai_reliability", of("assistant"), "/data/errors", 1),
+        earlier("get_service_graph", json!({}), "/data/edges/0/calls", 4),
+        earlier("get_service_graph_neighborhood", of("wires"), "/data/callees/0/calls", 4),
+        earlier("get_service_graph_neighborhood", of("rates"), "/data/callers/0/calls", 4),
+        earlier("aggregate_spans", json!({"span_name": "mail [REDACTED:email]"}), "/data/total", 1),
+        earlier("aggregate_spans", filter("to", "eq", MASKED), "/data/total", 1),
+        what_changed("error_ratio"),
     ]
 }

@@ -55,8 +55,8 @@ pub fn with(mut base: Value, more: Value) -> Value {
 }
 
 const INTERNAL: u8 = 1;
-const SERVER: u8 = 2;
-const CLIENT: u8 = 3;
+pub(super) const SERVER: u8 = 2;
+pub(super) const CLIENT: u8 = 3;
 
 impl Data {
     pub fn nanos(&self, millis: i64) -> i64 {

@@ -4,6 +4,7 @@
 
 mod cases;
 pub mod data;
+mod earlier;
 
 use serde_json::{Value, json};
 
@@ -62,6 +63,10 @@ async fn embedded(signal: Signal, data: &Data) -> Stack {
     if signal == Signal::Traces {
         stack.client("shop").ingest(&data.later_traces()).await;
     }
+    let earlier = if signal == Signal::Logs { data.earlier_logs().into() } else { vec![data.earlier_traces()] };
+    for request in earlier {
+        stack.client("bank").ingest(&request).await;
+    }
     for (app, lines) in data.raw_lines() {
         let records = lines.iter().map(|(millis, line)| data.line(*millis, 0, line, json!({}))).collect();
         let resource = json!({"attributes": attributes(&json!({"service.name": app}))});
@@ -74,8 +79,12 @@ async fn embedded(signal: Signal, data: &Data) -> Stack {
 async fn pages(client: &Client, data: &Data, case: &Case) -> Vec<Value> {
     let mut arguments = case.arguments.clone();
     if case.tool != "get_trace" {
-        let start = data.origin + arguments["start"].as_i64().unwrap_or(0);
-        arguments = with(arguments, json!({"start": start, "end": data.origin + WINDOW_MILLIS / 1000}));
+        arguments = with(json!({"start": 0, "end": WINDOW_MILLIS / 1000}), arguments);
+        for name in ["start", "end", "baseline_start", "baseline_end"] {
+            if let Some(time) = arguments.get_mut(name) {
+                *time = (data.origin + time.as_i64().unwrap()).into();
+            }
+        }
     }
     let mut pages = Vec::new();
     loop {
@@ -99,6 +108,9 @@ fn comparable(mut answer: Value) -> Value {
             *pairs = pairs.iter().map(|(key, value)| (key.replace('.', "_"), value.clone())).collect();
         }
     }
-    let reasons = gaps(&answer).iter().map(|gap| &gap["reason"]).filter(|&reason| reason != "out_of_scope");
+    let reasons = gaps(&answer).iter().map(|gap| &gap["reason"]);
+    // The other signal is an empty store for one, and not configured for the other.
+    let compares = answer["data"].get("baseline").is_some();
+    let reasons = reasons.filter(|&reason| reason != "out_of_scope" && !(compares && reason == "not_configured"));
     json!({"error": answer["error"], "gaps": reasons.collect::<Vec<_>>(), "data": answer["data"]})
 }

@@ -4,13 +4,13 @@
 //! what it needs of the families that the service has a part in, and reads the calls off each.
 
 use exhibit_proto::Failure;
-use exhibit_telemetry::{Edge, Scope, SpanKey, SpanKind, SpanStatus};
+use exhibit_telemetry::{Edge, Scope, SpanKey, SpanKind, SpanStatus, within_reach};
 
 use super::{
     ClickHouse,
     groups::{STATS, Stats},
     select::Select,
-    span_sql::{ATTRIBUTES, DURATION, START, TABLE, identity, is_kind, is_status, may_be_entry, within_reach},
+    span_sql::{ATTRIBUTES, DURATION, START, TABLE, identity, is_kind, is_status, may_be_entry},
 };
 
 /// A span that names itself as its parent has none that is held.
@@ -18,10 +18,12 @@ const PARENT: &str = "if(ParentSpanId = SpanId, '', ParentSpanId)";
 const ASKING: [SpanKind; 2] = [SpanKind::Client, SpanKind::Producer];
 const TRACE: &str = "cityHash64(TraceId)";
 
-/// What a row says of its family: who the head is; that it has this child; that the head asks this peer.
+/// What a row says of its family: who the head is; that it has this child; that the head asks this peer;
+/// that a child of this service carries on the head's call, if that is to this peer or else whoever it is to.
 const HEAD: u8 = 0;
 const CHILD: u8 = 1;
 const ASKS: u8 = 2;
+const CARRIES: u8 = 3;
 
 impl ClickHouse {
     /// Those of the service's own spans, or else of the spans that name it, unless the scope has only one.
@@ -51,13 +53,16 @@ impl ClickHouse {
             "SELECT caller, callee, {STATS} FROM (\
                SELECT call.1 AS caller, call.2 AS callee, call.3.2 AS start, call.3.3 AS duration, call.3.4 AS failed \
                FROM (\
-                 SELECT family, max(head_service) AS head, anyIf((name, span), role = {ASKS}) AS asked, \
-                   groupArrayIf((name, span, inside, is_entry), role = {CHILD}) AS children \
+                 SELECT family, maxIf(head_service, role != {CARRIES}) AS head, \
+                   anyIf((name, span), role = {ASKS}) AS asked, \
+                   groupArrayIf((name, span, inside, is_entry), role = {CHILD}) AS children, \
+                   groupArrayIf((head_service, name), role = {CARRIES}) AS carriers \
                  FROM ({members}) GROUP BY family\
                ) ARRAY JOIN arrayConcat(\
                  arrayMap(child -> (head, child.1, child.2), \
                    arrayFilter(child -> child.3 AND if(head = '', child.4, child.1 != head), children)), \
-                 arrayFilter(ask -> ask.2 != '' AND arrayAll(child -> child.1 = head, children), \
+                 arrayFilter(ask -> ask.2 != '' AND arrayAll(child -> child.1 = head, children) \
+                   AND NOT hasAny(carriers, [(head, ''), (head, ask.2)]), \
                    [(head, asked.1, asked.2)])) AS call \
                WHERE caller = {service} OR callee = {service} LIMIT 1 BY family, call.3.1\
              ) GROUP BY caller, callee"
@@ -100,11 +105,20 @@ fn members(select: &Select<'_>, service: &str) -> String {
     let others = select.own_spans(reach, [format!("NOT ({is_own}) AND {TRACE} IN traces")]);
     let entering = spans(reach, &format!("{is_own} AND ParentSpanId != '' AND {parent} NOT IN own"));
     let asking = spans(window, &format!("{is_own} AND {asks} AND {peer} IS NOT NULL"));
+    let nested = format!("{asks} AND {short_parent} IN askers");
+    let (own_askers, named) = (
+        spans(window, &format!("{is_own} AND {asks}")),
+        select.own_spans(reach, [format!("{nested} AND {peer} IS NOT NULL")]),
+    );
+    let (unnamed, all) =
+        (select.own_spans(reach, [format!("{nested} AND {peer} IS NULL")]), select.own_spans(reach, []));
+    let no_figures = "(toUInt64(0), toInt64(0), toInt64(0), toUInt8(0)), 0, 0";
 
     format!(
         "WITH own AS (SELECT {id} {own}), above AS (SELECT {short_parent} {own_inside}), \
            naming AS (SELECT {short_id} {near}), \
-           traces AS (SELECT {TRACE} {own} UNION ALL SELECT {TRACE} {near}) \
+           traces AS (SELECT {TRACE} {own} UNION ALL SELECT {TRACE} {near}), \
+         askers AS (SELECT {short_id} {own_askers} UNION ALL SELECT {short_id} {near}) \
          SELECT if(role = {HEAD}, {id}, {parent}) AS family, \
            arrayJoin(arrayFilter((r, holds) -> holds, [{HEAD}, {CHILD}], \
              [{short_id} IN above, {parent} IN own OR {short_parent} IN naming])) AS role, \
@@ -112,6 +126,11 @@ fn members(select: &Select<'_>, service: &str) -> String {
            {its_service} AS name, {figures} {others} \
          UNION ALL SELECT {parent}, {CHILD}, '', {its_service}, {figures} {entering} \
          UNION ALL SELECT {id}, {ASKS}, {its_service}, ifNull({peer}, ''), {figures} {asking} \
-         UNION ALL SELECT {id}, {ASKS}, {its_service}, {own_name}, {figures} {naming}"
+         UNION ALL SELECT {id}, {ASKS}, {its_service}, {own_name}, {figures} {naming} \
+         UNION ALL SELECT {parent}, {CARRIES}, {its_service}, ifNull({peer}, ''), {no_figures} {named} \
+         UNION ALL SELECT wrapper, {CARRIES}, sender, '', {no_figures} \
+         FROM (SELECT {parent} AS link, {its_service} AS receiver {all}) AS arrived \
+         ALL INNER JOIN (SELECT {id} AS link, {parent} AS wrapper, {its_service} AS sender {unnamed}) AS sent \
+         USING link WHERE receiver != sender"
     )
 }

@@ -1,16 +1,17 @@
-//! Log lines, from `otel_logs`.
+//! Log lines, from `otel_logs`. The table keeps every copy of a line that was sent twice.
+
+use std::{collections::HashSet, ops::ControlFlow};
 
 use async_trait::async_trait;
-use exhibit_proto::{Failure, Filter, FilterOp, NANOS_PER_SECOND, Observed, Window};
+use exhibit_proto::{Failure, Filter, FilterOp, NANOS_PER_MILLI, NANOS_PER_SECOND, Observed, Window};
 use exhibit_telemetry::{
-    LogCount, LogQuery, LogRecord, LogSource, Order, Scanned, Scope, Severity, Sink, SpanId, TraceId, semconv,
+    Attributes, LogCount, LogQuery, LogRecord, LogSource, Order, Scanned, Scope, Severity, Sink, SpanId, TraceId,
+    is_built_in_key, is_fine_time, semconv,
 };
 use serde::Deserialize;
 
 use super::{
-    ClickHouse, LastResource, MAX_SCANNED_ROWS,
-    reply::Map,
-    scanned_to_the_end,
+    ClickHouse, LastResource, MAX_SCANNED_ROWS, scanned_to_the_end,
     schema::Schema,
     select::{RESOURCE, Select, is_verbatim},
     service_name,
@@ -26,25 +27,25 @@ const LEVELS: [&str; 7] = ["trace", "debug", "info", "information", "warn", "war
 struct Row {
     time: i64,
     service: String,
-    resource: Map,
+    resource: Attributes,
     severity_number: i64,
     severity_text: String,
     body: String,
     trace_id: String,
     span_id: String,
-    attributes: Map,
+    attributes: Attributes,
     event_name: String,
 }
 
 impl Row {
     fn into_record(self, resources: &mut LastResource) -> LogRecord {
-        let mut attributes = self.attributes.0;
+        let mut attributes = self.attributes;
         if !self.event_name.is_empty() && attributes.get(semconv::EVENT_NAME).is_none() {
             attributes.push(semconv::EVENT_NAME, &self.event_name);
         }
         LogRecord {
             time: self.time,
-            resource: resources.share(self.service, self.resource.0),
+            resource: resources.share(self.service, self.resource),
             severity: severity(self.severity_number, &self.severity_text),
             body: self.body,
             trace_id: TraceId::parse(&self.trace_id),
@@ -79,10 +80,12 @@ impl LogSource for ClickHouse {
                 event_name(&schema),
                 lines(&select, &schema, query),
             );
-            let (mut rows, mut last) = (0, 0);
+            let (mut rows, mut last, mut seen) = (0, 0, HashSet::new());
             let mut pass_on = |row: Row| {
                 (rows, last) = (rows + 1, row.time);
-                sink(row.into_record(&mut resources))
+                let record = row.into_record(&mut resources);
+                let is_copy = is_fine_time(record.time) && !seen.insert(record.digest());
+                if is_copy { ControlFlow::Continue(()) } else { sink(record) }
             };
             if self.api.stream(select.statement(&sql), &mut pass_on).await?.is_break() {
                 return Ok(Observed::whole(()));
@@ -103,20 +106,32 @@ impl LogSource for ClickHouse {
         service: Option<&str>,
     ) -> Result<Option<Observed<Vec<LogCount>>>, Failure> {
         let (schema, select) = (self.schema(scope.deadline).await?, Select::new(self, scope));
+        let lines = lines(&select, &schema, LogQuery { service, ..LogQuery::default() });
+        let (name, environment, event_name) = (select.stated_service(), select.environment(), event_name(&schema));
+        let keys = format!("{name} AS service, SeverityNumber, SeverityText, {environment} AS environment");
+        let group = "GROUP BY service, SeverityNumber, SeverityText, environment";
+        let instant = format!("cityHash64(toUnixTimestamp64Nano(Timestamp), {name})");
+        let whole =
+            format!("{instant}, Body, TraceId, SpanId, {event_name}, mapSort(LogAttributes), mapSort({RESOURCE})");
+        let is_fine = format!("toUnixTimestamp64Nano(Timestamp) % {NANOS_PER_MILLI} != 0");
+        // Only lines that share their instant are read whole.
         let sql = format!(
-            "SELECT {} AS service, SeverityNumber, SeverityText, {} AS environment, count() {} \
-             GROUP BY service, SeverityNumber, SeverityText, environment",
-            select.stated_service(),
-            select.environment(),
-            lines(&select, &schema, LogQuery { service, ..LogQuery::default() }),
+            "SELECT service, SeverityNumber, SeverityText, environment, sum(counted), sum(doubtful) FROM (\
+             SELECT {keys}, toInt64(count()) AS counted, toInt64(0) AS doubtful {lines} {group} \
+             UNION ALL SELECT {keys}, if({is_fine}, uniqExact({whole}) - count(), 0), \
+             if({is_fine}, 0, count() - uniqExact({whole})) {lines} \
+             AND {instant} IN (SELECT {instant} AS instant {lines} GROUP BY instant HAVING count() > 1) \
+             {group}, {is_fine}) {group}"
         );
-        let rows: Vec<(String, i64, String, Option<String>, u64)> = self.api.rows(select.statement(&sql)).await?;
-        // A line whose columns state no severity may state one in its body.
-        let counts = rows.into_iter().map(|(service, number, text, environment, count)| {
-            let severity = Some(severity(number, &text)?);
-            Some(LogCount { service: service_name(service), severity, environment, count })
+        let rows: Vec<(String, i64, String, Option<String>, u64, u64)> = self.api.rows(select.statement(&sql)).await?;
+        let counts = rows.into_iter().map(|(service, number, text, environment, count, possible_copies)| LogCount {
+            service: service_name(service),
+            severity: severity(number, &text),
+            environment,
+            count,
+            possible_copies,
         });
-        Ok(counts.collect::<Option<_>>().map(Observed::whole))
+        Ok(Some(Observed::whole(counts.collect())))
     }
 }
 
@@ -166,9 +181,13 @@ fn of_trace(select: &Select<'_>, id: TraceId) -> String {
 /// Keeps lines that have a fitting attribute, or whose body could hold a fitting field.
 fn may_pass(select: &Select<'_>, filter: &Filter) -> Option<String> {
     let key = filter.key.as_str();
-    let is_derived = matches!(key, "service" | "severity" | "environment");
+
     let is_textual = matches!(filter.op(), FilterOp::Eq | FilterOp::In | FilterOp::Prefix | FilterOp::Contains);
-    if is_derived || !is_textual || !is_verbatim(filter) || exhibit_telemetry::same_key(key, semconv::EVENT_NAME) {
+    if is_built_in_key(key)
+        || !is_textual
+        || !is_verbatim(filter)
+        || exhibit_telemetry::same_key(key, semconv::EVENT_NAME)
+    {
         return None;
     }
     let words = filter.values.iter().map(|value| verbatim_part(value));

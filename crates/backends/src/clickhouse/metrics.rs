@@ -15,7 +15,6 @@ use super::{
     ClickHouse,
     exception::garbled,
     points::{Stored, TABLES, Table},
-    reply::Map,
     select::{RESOURCE, Select},
     service_name,
 };
@@ -30,9 +29,9 @@ const TIMES: &str =
 struct Row {
     table: usize,
     service: String,
-    resource: Map,
+    resource: Attributes,
     scope: String,
-    attributes: Map,
+    attributes: Attributes,
     temporality: i32,
     points: Vec<Stored>,
 }
@@ -81,7 +80,7 @@ impl ClickHouse {
         let (mut found, mut has_invalid) = (HashMap::<(Attributes, usize, bool), Vec<_>>::new(), false);
         for row in self.api.rows::<Row>(select.statement(&sql)).await? {
             let data = TABLES.get(row.table).ok_or_else(garbled)?.data;
-            let resource = Resource { service: service_name(row.service), attributes: row.resource.0 };
+            let resource = Resource { service: service_name(row.service), attributes: row.resource };
             // A summary's points add the label `quantile`.
             let mut parts = HashMap::<_, Vec<_>>::new();
             let mut metric = Metric { name: selector.metric.into(), ..Metric::default() };
@@ -93,8 +92,7 @@ impl ClickHouse {
                 });
             }
             for ((added, delta), samples) in parts {
-                let labels =
-                    otlp::labels(&resource, &row.scope, &row.attributes.0.iter().chain(added.iter()).collect());
+                let labels = otlp::labels(&resource, &row.scope, &row.attributes.iter().chain(added.iter()).collect());
                 if selector.admits(&labels, scope.environment) {
                     found.entry((labels, row.table, delta)).or_default().extend(samples);
                 }

@@ -99,8 +99,8 @@ impl Source for ClickHouse {
     fn info(&self) -> SourceInfo {
         let blind_spots = match self.signal {
             Signal::Logs => {
-                "ClickHouse does not report rows that a TTL removed or a row policy hides. A line that was sent twice \
-                 counts twice."
+                "ClickHouse does not report rows that a TTL removed or a row policy hides. Lines that are equal in \
+                 everything, at a time finer than a millisecond, count once."
             }
             Signal::Traces => {
                 "ClickHouse does not report rows that a TTL removed or a row policy hides. Answers over many traces \

@@ -1,15 +1,15 @@
 //! Reads a `JSONCompact` document row by row. An error can follow a 200 and any number of rows, so a result counts as
 //! whole only if the document ends properly, states the number of rows that came, and has nothing after it.
 
-use std::{fmt, ops::ControlFlow};
+use std::ops::ControlFlow;
 
 use bytes::{Buf, BytesMut};
 use exhibit_proto::Failure;
 use exhibit_runtime::Reply;
-use exhibit_telemetry::{Attributes, Sink};
+use exhibit_telemetry::Sink;
 use serde::{
-    Deserialize, Deserializer,
-    de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor},
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
 };
 
 use super::exception::{self, garbled};
@@ -124,33 +124,5 @@ impl Document {
                 return Err(garbled());
             }
         }
-    }
-}
-
-/// A `Map(String, String)`.
-pub struct Map(pub Attributes);
-
-impl<'de> Deserialize<'de> for Map {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Text<'a>(#[serde(borrow)] std::borrow::Cow<'a, str>);
-        struct Pairs;
-
-        impl<'de> Visitor<'de> for Pairs {
-            type Value = Map;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map of strings")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Map, A::Error> {
-                let mut attributes = Attributes::default();
-                while let Some((Text(key), Text(value))) = map.next_entry()? {
-                    attributes.push(&key, &value);
-                }
-                Ok(Map(attributes))
-            }
-        }
-        deserializer.deserialize_map(Pairs)
     }
 }

@@ -1,6 +1,6 @@
 //! The properties of a span, as expressions over `otel_traces`.
 
-use exhibit_proto::{NANOS_PER_SECOND, Window};
+use exhibit_proto::Window;
 use exhibit_telemetry::{SpanKey, SpanKind, SpanQuery, SpanStatus, semconv};
 
 use super::select::{RESOURCE, Select};
@@ -10,12 +10,6 @@ pub const ATTRIBUTES: &str = "SpanAttributes";
 /// Nanoseconds. A span that ends before it starts is stored as negative, or as having wrapped round.
 pub const DURATION: &str = "greatest(toInt64(Duration), 0)";
 pub const START: &str = "toUnixTimestamp64Nano(Timestamp)";
-/// How far outside a window the other spans of its traces are looked for.
-const REACH: i64 = 3600 * NANOS_PER_SECOND;
-
-pub fn within_reach(window: Window) -> Window {
-    Window { start: window.start.saturating_sub(REACH), end: window.end.saturating_add(REACH) }
-}
 
 /// Exporters wrote `SPAN_KIND_SERVER` until August 2024 and `Server` since, and one table may hold both.
 fn spelt(column: &str, old_prefix: &str, names: impl IntoIterator<Item = &'static str>) -> String {

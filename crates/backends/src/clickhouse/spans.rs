@@ -8,17 +8,15 @@ use std::{
 use async_trait::async_trait;
 use exhibit_proto::{Failure, NANOS_PER_SECOND, Observed, Reason, Window};
 use exhibit_telemetry::{
-    Detail, Edges, Scanned, Scope, Sink, Span, SpanEvent, SpanGroup, SpanId, SpanKey, SpanKind, SpanQuery, SpanStatus,
-    TraceId, TraceSource,
+    Attributes, Detail, Edges, Scanned, Scope, Sink, Span, SpanEvent, SpanGroup, SpanId, SpanKey, SpanKind, SpanQuery,
+    SpanStatus, TraceId, TraceSource, within_reach,
 };
 use serde::Deserialize;
 
 use super::{
-    ClickHouse, LastResource, MAX_SCANNED_ROWS,
-    reply::Map,
-    scanned_to_the_end,
+    ClickHouse, LastResource, MAX_SCANNED_ROWS, scanned_to_the_end,
     select::{RESOURCE, Select},
-    span_sql::{ATTRIBUTES, DURATION, START, TABLE, kind_number, status_number, within_reach},
+    span_sql::{ATTRIBUTES, DURATION, START, TABLE, kind_number, status_number},
 };
 
 /// The exporter's index of when each trace's spans start.
@@ -39,10 +37,10 @@ struct Row {
     status: i32,
     start: i64,
     duration: i64,
-    resource: Map,
-    attributes: Map,
+    resource: Attributes,
+    attributes: Attributes,
     status_message: String,
-    events: Vec<(i64, String, Map)>,
+    events: Vec<(i64, String, Attributes)>,
 }
 
 fn columns(select: &Select<'_>, query: SpanQuery<'_>) -> String {
@@ -62,19 +60,19 @@ fn columns(select: &Select<'_>, query: SpanQuery<'_>) -> String {
 
 impl Row {
     fn into_span(self, resources: &mut LastResource) -> Option<Span> {
-        let event = |(time, name, Map(attributes))| SpanEvent { time, name, attributes };
+        let event = |(time, name, attributes)| SpanEvent { time, name, attributes };
         Some(Span {
             trace_id: TraceId::parse(&self.trace_id)?,
             span_id: SpanId::parse(&self.span_id)?,
             parent_id: SpanId::parse(&self.parent_id),
-            resource: resources.share(self.service, self.resource.0),
+            resource: resources.share(self.service, self.resource),
             name: self.name,
             kind: SpanKind::from_repr(self.kind).unwrap_or_default(),
             status: SpanStatus::from_repr(self.status).unwrap_or_default(),
             status_message: self.status_message,
             start: self.start,
             duration: self.duration,
-            attributes: self.attributes.0,
+            attributes: self.attributes,
             events: self.events.into_iter().map(event).collect(),
         })
     }

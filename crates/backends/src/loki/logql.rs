@@ -1,13 +1,9 @@
 //! LogQL from checked parts. Every value goes through [`quote`], and every label name through [`label`].
 
 use exhibit_proto::{Filter, FilterOp};
-use exhibit_telemetry::{Environment, LEVEL_KEYS, LogQuery, Severity, TRACE_KEYS, TraceId, semconv};
+use exhibit_telemetry::{Environment, LEVEL_KEYS, LogQuery, Severity, TRACE_KEYS, TraceId, is_built_in_key, semconv};
 
-use super::{
-    Loki, SERVICE_NAME,
-    limits::Limits,
-    record::{RENAMED, is_derived},
-};
+use super::{Loki, SERVICE_NAME, limits::Limits, record::RENAMED};
 use crate::{
     go_syntax::{escape_regex, quote},
     grafana_api::within_a_url,
@@ -120,7 +116,7 @@ fn of_trace(id: TraceId) -> String {
 /// Keeps lines that have a fitting label, or whose body could hold a fitting field.
 fn may_pass(filter: &Filter, position: usize) -> Option<String> {
     let name = label(&filter.key);
-    if !is_plain(&name) || is_derived(&name) {
+    if !is_plain(&name) || is_built_in_key(&name) {
         return None;
     }
     let values = one_of(&filter.values);

@@ -1,5 +1,6 @@
 //! Grafana Loki as a source of logs.
 
+mod count;
 mod limits;
 mod logql;
 mod record;

@@ -28,9 +28,10 @@ const OF_RESOURCE: [&str; 12] = [
 /// Loki adds this to an attribute that has the name of one of the stream's labels.
 pub const RENAMED: &str = "_extracted";
 
-/// Whether the worker works this key out for itself, so that a label of that name does not decide a filter.
-pub fn is_derived(label: &str) -> bool {
-    matches!(label, "service" | "severity" | "environment")
+/// From the labels that Loki makes of an OTLP record's severity number and text.
+pub fn otlp_severity<'a>(label: impl Fn(&'static str) -> Option<&'a str>) -> Option<Severity> {
+    let number = label("severity_number").and_then(|number| Severity::from_number(number.parse::<u8>().ok()?));
+    number.or_else(|| Severity::from_level(label("severity_text")?))
 }
 
 pub struct Reader<'a> {
@@ -44,22 +45,22 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&self, stream: Stream, records: &mut Vec<LogRecord>) {
-        let labels = stream.stream.0;
+        let labels = stream.stream;
         let service = labels.first_of(&[self.service_label]).unwrap_or(semconv::UNKNOWN_SERVICE);
         let stream_level = labels.first_of(LEVEL_KEYS).and_then(Severity::from_level);
         let mut resource = Arc::new(Resource { service: service.to_owned(), attributes: labels.clone() });
         for Entry(time, body, categories) in stream.values {
-            let metadata = categories.metadata.0;
+            let metadata = categories.metadata;
             let described = || labels.iter().chain(metadata.iter().filter(|(key, _)| self.is_of_resource(key)));
             if !resource.attributes.iter().eq(described()) {
                 resource = Arc::new(Resource { service: service.to_owned(), attributes: described().collect() });
             }
             let stated = |key| metadata.get(key).or_else(|| labels.get(key));
-            let number = stated("severity_number").and_then(|number| Severity::from_number(number.parse::<u8>().ok()?));
+
             records.push(LogRecord {
                 time: time.0,
                 resource: Arc::clone(&resource),
-                severity: number.or_else(|| Severity::from_level(stated("severity_text")?)).or(stream_level),
+                severity: otlp_severity(stated).or(stream_level),
                 body,
                 trace_id: stated("trace_id").and_then(TraceId::parse),
                 span_id: stated("span_id").and_then(SpanId::parse),

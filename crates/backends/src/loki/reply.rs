@@ -1,13 +1,8 @@
 //! Loki's JSON.
 
-use std::{borrow::Cow, fmt};
-
 use exhibit_proto::{Gap, Reason};
 use exhibit_telemetry::Attributes;
-use serde::{
-    Deserialize, Deserializer,
-    de::{IgnoredAny, MapAccess, Visitor},
-};
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::grafana_api::Numeral;
 
@@ -43,7 +38,7 @@ pub struct Results<T> {
 
 #[derive(Deserialize)]
 pub struct Stream {
-    pub stream: Labels,
+    pub stream: Attributes,
     pub values: Vec<Entry>,
 }
 
@@ -54,38 +49,11 @@ pub struct Entry(pub Numeral<i64>, pub String, #[serde(default)] pub Categories)
 #[derive(Default, Deserialize)]
 pub struct Categories {
     #[serde(default, rename = "structuredMetadata")]
-    pub metadata: Labels,
+    pub metadata: Attributes,
 }
 
 #[derive(Deserialize)]
 pub struct Sample {
-    pub metric: Labels,
+    pub metric: Attributes,
     pub value: (IgnoredAny, Numeral<u64>),
-}
-
-#[derive(Default)]
-pub struct Labels(pub Attributes);
-
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'de> Deserialize<'de> for Labels {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Attributes::with_capacity(8, 192)))
-    }
-}
-
-impl<'de> Visitor<'de> for Labels {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("labels")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
-        while let Some((Text(key), Text(value))) = map.next_entry()? {
-            self.0.push(&key, &value);
-        }
-        Ok(self)
-    }
 }

@@ -1,6 +1,6 @@
 //! Reads lines page by page. Loki has no flag for a reached limit, and a limit can cut through lines of equal time.
 
-use exhibit_proto::{Gap, Observed, Reason, Window};
+use exhibit_proto::{Code, Gap, Observed, Reason, Window};
 use exhibit_telemetry::{LogQuery, LogRecord, Order, Scanned, Scope, Sink};
 
 use super::{
@@ -28,6 +28,10 @@ impl Loki {
                     limit /= GROWTH;
                     ceiling = limit;
                     continue;
+                }
+                Err(failure) if failure.code() == Code::DeadlineExceeded && rest != scope.window => {
+                    gaps.push(out_of_time(rest, order));
+                    break;
                 }
                 page => page?,
             };
@@ -87,4 +91,16 @@ fn resumed(window: Window, order: Order, time: i64, skip: i64) -> Window {
         Order::Oldest => Window { start: time + skip, ..window },
         Order::Newest => Window { end: time + 1 - skip, ..window },
     }
+}
+
+/// Pages end between two instants, so what has been read and `rest` add up to the window exactly.
+fn out_of_time(rest: Window, order: Order) -> Gap {
+    let (edge, argument) = if order == Order::Oldest { (rest.start, "start") } else { (rest.end, "end") };
+    let edge = jiff::Timestamp::from_nanosecond(edge.into()).unwrap_or_default();
+    Gap::new(
+        Reason::Truncated,
+        format!(
+            "Time ran out, and Loki was read only as far as {edge}. The rest of the window has that as its {argument}."
+        ),
+    )
 }

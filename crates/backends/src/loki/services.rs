@@ -1,17 +1,13 @@
-//! Which services have lines, and how many.
+//! Which services have lines.
 
 use std::collections::BTreeSet;
 
-use exhibit_proto::{Failure, Gap, NANOS_PER_MILLI, Observed, Reason};
-use exhibit_telemetry::{LogCount, Order, Scanned, Scope, Severity, semconv};
+use exhibit_proto::{Failure, Gap, Observed, Reason};
+use exhibit_telemetry::{Order, Scanned, Scope, semconv};
 use futures::{StreamExt, stream};
 
-use super::{
-    Loki, SERVICE_NAME,
-    logql::{in_environment, label},
-    reply::{Labels, Names, Reply, Results, Sample},
-};
-use crate::grafana_api::{PARALLEL_REQUESTS, asked_too_much, note};
+use super::{Loki, SERVICE_NAME, logql::in_environment, reply::Names};
+use crate::grafana_api::{PARALLEL_REQUESTS, note};
 
 const MAX_SERVICES: usize = 1000;
 
@@ -60,42 +56,5 @@ impl Loki {
             Gap::new(Reason::UnknownField, detail)
         };
         Ok(needed.find(|label| !indexed.is_empty() && !indexed.contains(label)).map(gap))
-    }
-
-    /// `None` unless every line has a severity number: any other severity must be read from the line itself.
-    pub(super) async fn count(
-        &self,
-        scope: Scope<'_>,
-        service: Option<&str>,
-    ) -> Result<Option<Observed<Vec<LogCount>>>, Failure> {
-        let length = scope.window.end.saturating_sub(scope.window.start);
-        if length <= 0 || length % NANOS_PER_MILLI != 0 {
-            return Ok(None);
-        }
-        let limits = self.limits(scope.deadline).await?;
-        let lines = self.selector(&limits, service) + &in_environment(scope.environment);
-        let environment: Vec<_> = scope.environment.labels().map(label).collect();
-        let (labels, millis) =
-            (format!("{}, {}", self.service_label, environment.join(", ")), length / NANOS_PER_MILLI);
-        let logql = format!("sum by ({labels}, severity_number) (count_over_time({lines} [{millis}ms]))");
-        // A count at t covers (t - range, t], the opposite of a window.
-        let time = (scope.window.end - 1).to_string();
-        let reply: Reply<Results<Sample>> =
-            match self.get("query", &[("query", &logql), ("time", &time)], scope.deadline).await {
-                Err(failure) if asked_too_much(&failure) => return Ok(None),
-                reply => reply?,
-            };
-        let read = |Sample { metric: Labels(labels), value: (_, count) }: &Sample| {
-            Some(LogCount {
-                service: labels.get(&self.service_label).unwrap_or(semconv::UNKNOWN_SERVICE).to_owned(),
-                environment: environment.iter().find_map(|label| labels.get(label)).map(str::to_owned),
-                severity: Some(Severity::from_number(labels.get("severity_number")?.parse::<u8>().ok()?)?),
-                count: count.0,
-            })
-        };
-        // Only a scan can say why there is nothing.
-        let counts: Option<Vec<_>> = reply.data.result.iter().map(read).collect();
-        let counts = counts.filter(|counts| !counts.is_empty() && reply.gap().is_none());
-        Ok(counts.map(|value| Observed { value, gaps: limits.gaps(scope.window) }))
     }
 }

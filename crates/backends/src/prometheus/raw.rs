@@ -10,8 +10,9 @@ use super::{
     Prometheus,
     api::MAX_SERIES,
     promql,
-    reply::{NativeHistogram, Number, Time},
+    reply::{NativeHistogram, Time},
 };
+use crate::grafana_api::Numeral;
 
 impl Prometheus {
     /// The selector's metric is a series name here, such as `latency_bucket`.
@@ -43,8 +44,11 @@ impl Prometheus {
 }
 
 fn histogram(native: &NativeHistogram) -> Value {
-    let buckets: Vec<_> =
-        native.buckets.iter().map(|&(_, Number(lower), Number(upper), Number(count))| (lower, upper, count)).collect();
+    let buckets: Vec<_> = native
+        .buckets
+        .iter()
+        .map(|&(_, Numeral(lower), Numeral(upper), Numeral(count))| (lower, upper, count))
+        .collect();
     // Custom bounds cannot be told from a reply whose empty buckets are left out, so only their count and sum are read.
     let buckets = exponential(&buckets).map_or(Buckets::None, Buckets::Native);
     Value::Histogram(Box::new(Histogram { count: native.count.0, sum: native.sum.0, buckets }))

@@ -1,13 +1,15 @@
 //! The JSON of the Prometheus API, read straight into numbers.
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
 use exhibit_proto::{Gap, NANOS_PER_MILLI, NANOS_PER_SECOND, Observed, Reason};
 use exhibit_telemetry::Attributes;
 use serde::{
     Deserialize, Deserializer,
-    de::{self, MapAccess, Visitor},
+    de::{self, Visitor},
 };
+
+use crate::grafana_api::Numeral;
 
 /// Notices that say nothing was dropped. Prometheus 2 sends them as warnings, and 3 as infos.
 const HARMLESS: [&str; 2] = ["metric might not be a counter", "needed to be fixed for monotonicity"];
@@ -62,7 +64,6 @@ pub(super) struct Scalar {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ResultSeries {
-    #[serde(deserialize_with = "labels")]
     pub metric: Attributes,
     pub values: Vec<Point>,
     pub value: Option<Point>,
@@ -79,7 +80,7 @@ pub(super) struct Point {
 }
 
 impl From<(Time, Number)> for Point {
-    fn from((Time(time), Number(value)): (Time, Number)) -> Self {
+    fn from((Time(time), Numeral(value)): (Time, Number)) -> Self {
         Self { time, value }
     }
 }
@@ -121,40 +122,8 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
-/// A number sent as a string, which may be `NaN`, `+Inf` or `-Inf`.
-#[derive(Clone, Copy)]
-pub(super) struct Number(pub f64);
-
-impl<'de> Deserialize<'de> for Number {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&str>::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
-    }
-}
-
-fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Attributes, D::Error> {
-    #[derive(Deserialize)]
-    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-    struct Labels;
-
-    impl<'de> Visitor<'de> for Labels {
-        type Value = Attributes;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("labels")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Attributes, A::Error> {
-            let mut labels = Attributes::default();
-            while let Some((Text(name), Text(value))) = map.next_entry()? {
-                labels.push(&name, &value);
-            }
-            Ok(labels)
-        }
-    }
-
-    deserializer.deserialize_map(Labels)
-}
+/// It may be `NaN`, `+Inf` or `-Inf`.
+type Number = Numeral<f64>;
 
 #[cfg(test)]
 mod tests {

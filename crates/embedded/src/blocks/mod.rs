@@ -17,7 +17,7 @@ pub(crate) use batch::{Batch, Key};
 pub(crate) use compact::compact;
 use exhibit_proto::NANOS_PER_SECOND;
 pub(crate) use record::{ERROR_RANK, Record};
-pub(crate) use scan::{Scan, services};
+pub(crate) use scan::{Scan, any, services};
 pub(crate) use selection::{Having, Selection};
 use sqlx::SqliteConnection;
 pub(crate) use tags::{Tag, Tags};

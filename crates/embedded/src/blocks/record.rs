@@ -61,7 +61,7 @@ impl Record for Span {
     }
 
     fn callee(&self) -> Option<&str> {
-        matches!(self.kind, SpanKind::Client | SpanKind::Producer).then(|| self.peer()).flatten()
+        self.calls_out().then(|| self.peer()).flatten()
     }
 
     fn rank(&self) -> u8 {

@@ -103,6 +103,11 @@ impl<'a, R: Record> Scan<'a, R> {
     }
 }
 
+/// Whether any block may hold a selected record.
+pub(crate) async fn any<R: Record>(db: &mut SqliteConnection, selection: Selection<'_>) -> Result<bool, Error> {
+    Ok(bound::<R>(over_blocks!("1", "LIMIT 1"), selection).fetch_optional(db).await?.is_some())
+}
+
 /// The services that have a selected record.
 pub(crate) async fn services<R: Record>(
     db: &mut SqliteConnection,

@@ -1,3 +1,5 @@
+//! The store as a source of logs.
+
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
@@ -16,7 +18,10 @@ pub struct Logs(pub(crate) Store);
 #[async_trait]
 impl Source for Logs {
     fn info(&self) -> SourceInfo {
-        SourceInfo { backend: BACKEND, blind_spots: None }
+        SourceInfo {
+            backend: BACKEND,
+            blind_spots: Some("A line that was sent with no time counts again if it is re-sent."),
+        }
     }
 
     async fn probe(&self, scope: Scope<'_>) -> Result<Probe, Failure> {
@@ -25,6 +30,10 @@ impl Source for Logs {
 
     async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
         super::services::<LogRecord>(&self.0, scope).await
+    }
+
+    async fn has_none_before(&self, time: i64) -> Result<bool, Failure> {
+        super::has_none_before::<LogRecord>(&self.0, time).await
     }
 }
 

@@ -39,3 +39,9 @@ async fn probe<R: Record>(store: &Store, scope: Scope<'_>, records: &str) -> Res
     let warning = silent.then(|| format!("No recent {records}. Point an OTLP exporter at the receiver."));
     Ok(Probe { warning, capabilities: Vec::new() })
 }
+
+async fn has_none_before<R: Record>(store: &Store, end: i64) -> Result<bool, Failure> {
+    let (mut db, selection) =
+        (store.snapshot().await?, Selection { window: Window { start: 0, end }, ..Selection::ALL });
+    Ok(!blocks::any::<R>(&mut db, selection).await?)
+}

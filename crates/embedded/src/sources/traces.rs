@@ -1,9 +1,12 @@
+//! The store as a source of traces.
+
 use std::{collections::BTreeSet, ops::ControlFlow};
 
 use async_trait::async_trait;
-use exhibit_proto::{Failure, Filter, FilterOp, NANOS_PER_SECOND, Window};
+use exhibit_proto::{Failure, Filter, FilterOp, Window};
 use exhibit_telemetry::{
     Detail, Order, Probe, Scanned, Scope, Sink, Source, SourceInfo, Span, SpanKey, SpanQuery, TraceId, TraceSource,
+    within_reach,
 };
 use foldhash::{HashMap, HashSet};
 use sqlx::SqliteConnection;
@@ -14,9 +17,9 @@ use crate::{
     blocks::{self, ERROR_RANK, Having, Scan, Selection, Tag, Tags},
 };
 
-/// Past this many looks into the trace index, traces are gathered from the window and `REACH` around it instead.
+/// Past this many looks into the trace index, traces are gathered from around the window instead.
 const MAX_LOOKS: usize = 20_000;
-const REACH: i64 = 3600 * NANOS_PER_SECOND;
+
 /// Traces that are handed over newest first are held in memory, this many at most.
 const MAX_ROUND: usize = 4096;
 
@@ -36,6 +39,10 @@ impl Source for Traces {
 
     async fn services(&self, scope: Scope<'_>) -> Scanned<BTreeSet<String>> {
         super::services::<Span>(&self.0, scope).await
+    }
+
+    async fn has_none_before(&self, time: i64) -> Result<bool, Failure> {
+        super::has_none_before::<Span>(&self.0, time).await
     }
 }
 
@@ -104,10 +111,6 @@ fn exact_filter(filters: &[Filter]) -> Option<(&str, &[String])> {
             && !filter.values.iter().any(|value| value.contains('['))
     };
     filters.iter().find(is_exact).map(|filter| (filter.key.as_str(), filter.values.as_slice()))
-}
-
-fn within_reach(window: Window) -> Window {
-    Window { start: window.start.saturating_sub(REACH), end: window.end.saturating_add(REACH) }
 }
 
 async fn traces_around(

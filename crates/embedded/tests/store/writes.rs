@@ -46,9 +46,10 @@ async fn equal_log_lines_are_kept_unless_their_times_show_a_repeat() {
     for (times, kept) in [
         (&[T0 + 123, T0 + 123][..], 2),
         (&[T0, T0 + SECOND], 2),
+        (&[T0 + 123, 0], 2),
         // A program with a coarse clock, or none, may well log the same line twice.
         (&[T0, T0], 4),
-        (&[T0 + 123, 0], 4),
+        (&[0, 0], 4),
     ] {
         let (store, _folder) = store(EmbeddedStore::default());
         let request = lines("web", times.iter().map(|&time| line(time, "retrying")));
@@ -56,6 +57,17 @@ async fn equal_log_lines_are_kept_unless_their_times_show_a_repeat() {
         send(&store, &request).await;
         assert_eq!(all_lines(&store).await.len(), kept, "{times:?}");
     }
+}
+
+#[tokio::test]
+async fn a_line_with_a_fine_time_is_taken_once_however_it_is_batched() {
+    let (store, _folder) = store(EmbeddedStore::default());
+    for nanos in [&[1, 2, 2][..], &[2, 3], &[3, 2, 1, 2, 4]] {
+        send(&store, &lines("web", nanos.iter().map(|nanos| line(T0 + nanos, "retrying")))).await;
+    }
+    let mut stored: Vec<_> = all_lines(&store).await.iter().map(|line| line.time - T0).collect();
+    stored.sort_unstable();
+    assert_eq!(stored, [1, 2, 2, 3, 4]);
 }
 
 #[tokio::test]

@@ -47,7 +47,7 @@ struct Side {
 }
 
 async fn compare(call: &Call, change: Change, service: &str, after: Window) -> Result<Comparison, Failure> {
-    let (mut sides, mut summaries) = (Vec::new(), Vec::new());
+    let (mut sides, mut summaries, mut unrated) = (Vec::new(), Vec::new(), 0);
     for (name, window) in [("before", after.preceding()), ("after", after)] {
         let red = part(call, name, "get_service_red_metrics", ServiceRed { service: service.into() }, Some(window))
             .await
@@ -58,6 +58,7 @@ async fn compare(call: &Call, change: Change, service: &str, after: Window) -> R
             None => None,
         };
         sides.push(Side { window: window.into(), red, error_lines: summary.as_ref().map(|summary| summary.total) });
+        unrated += summary.iter().flat_map(|summary| &summary.without_severity).map(|lines| lines.total).sum::<u64>();
         summaries.push(summary.map(|summary| summary.groups).unwrap_or_default());
     }
     let sql = "SELECT id FROM changes WHERE tenant = $1 AND time > $2 AND time < $3 AND service = $4 AND watch_run_id <> $5 \
@@ -70,9 +71,14 @@ async fn compare(call: &Call, change: Change, service: &str, after: Window) -> R
         .first(sql, args![&call.tenant.name, start, end, service, &change.watch_run_id, environment])
         .await;
 
-    let missing_evidence = call.notes().gaps.clone();
+    let mut missing_evidence = call.notes().gaps.clone();
     let mut error_groups = verdict::pair(&summaries[0], &summaries[1]);
     let red = sides[0].red.zip(sides[1].red).filter(|_| missing_evidence.is_empty());
+    // A deploy prints start-up banners, so these must not cost every watch its verdict.
+    if unrated > 0 {
+        let detail = format!("{unrated} lines state no severity, and played no part in the verdict.");
+        missing_evidence.push(Gap::new(Reason::UnknownSeverity, detail));
+    }
     let (verdict, reasons) = verdict::judge(red.map(Into::into), &error_groups, others.map_err(unavailable)?.is_some());
     error_groups.truncate(GROUPS_KEPT);
     let (after, before) = (sides.remove(1), sides.remove(0));

@@ -1,0 +1,54 @@
+//! Counts lines in Loki, by what their labels and metadata say of them.
+
+use exhibit_proto::{Failure, NANOS_PER_MILLI, Observed};
+use exhibit_telemetry::{Attributes, LEVEL_KEYS, LogCount, Scope, Severity, semconv};
+
+use super::{
+    Loki,
+    logql::{in_environment, label},
+    record::otlp_severity,
+    reply::{Reply, Results, Sample},
+};
+use crate::grafana_api::asked_too_much;
+
+impl Loki {
+    pub(super) async fn count(
+        &self,
+        scope: Scope<'_>,
+        service: Option<&str>,
+    ) -> Result<Option<Observed<Vec<LogCount>>>, Failure> {
+        let length = scope.window.end.saturating_sub(scope.window.start);
+        if length <= 0 || length % NANOS_PER_MILLI != 0 {
+            return Ok(None);
+        }
+        let limits = self.limits(scope.deadline).await?;
+        let lines = self.selector(&limits, service) + &in_environment(scope.environment);
+        let environment: Vec<_> = scope.environment.labels().map(label).collect();
+        let levels = ["severity_number", "severity_text"].iter().chain(LEVEL_KEYS).map(|key| label(key));
+        let by: Vec<_> = [self.service_label.clone()].into_iter().chain(environment.clone()).chain(levels).collect();
+        let logql = format!("sum by ({}) (count_over_time({lines} [{}ms]))", by.join(", "), length / NANOS_PER_MILLI);
+        // A count at t covers (t - range, t], the opposite of a window.
+        let time = (scope.window.end - 1).to_string();
+        let reply: Reply<Results<Sample>> =
+            match self.get("query", &[("query", &logql), ("time", &time)], scope.deadline).await {
+                Err(failure) if asked_too_much(&failure) => return Ok(None),
+                reply => reply?,
+            };
+        let read = |Sample { metric: labels, value: (_, count) }: &Sample| LogCount {
+            service: labels.get(&self.service_label).unwrap_or(semconv::UNKNOWN_SERVICE).to_owned(),
+            environment: environment.iter().find_map(|label| labels.get(label)).map(str::to_owned),
+            severity: otlp_severity(|key| labels.get(key)).or_else(|| agreed_level(labels)),
+            count: count.0,
+            possible_copies: 0,
+        };
+        let value = reply.data.result.iter().map(read).collect();
+        Ok(reply.gap().is_none().then(|| Observed { value, gaps: limits.gaps(scope.window) }))
+    }
+}
+
+/// A count does not show which labels are the stream's and which the line's, so it cannot choose between two levels.
+fn agreed_level(labels: &Attributes) -> Option<Severity> {
+    let mut levels = LEVEL_KEYS.iter().filter_map(|key| labels.get(key)).map(Severity::from_level);
+    let first = levels.next()?;
+    first.filter(|_| levels.all(|level| level == first))
+}

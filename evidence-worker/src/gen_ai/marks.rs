@@ -1,0 +1,170 @@
+//! Tells a GenAI record: by a known instrumentation's names, by what any vendor calls a prompt, or by a chat's shape.
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+use exhibit_telemetry::{Attributes, LogLine, Span, same_key, semconv};
+use regex::bytes::{Regex, RegexBuilder};
+
+const NAMESPACE: &str = "gen_ai";
+/// Bounds the search for a key's end.
+const LONGEST_KEY: usize = 128;
+
+/// How keys, events and spans begin, in the conventions and in the common instrumentations.
+const PREFIXES: &[&str] = &[
+    "gen_ai.",
+    "llm.",
+    "openinference.",
+    "traceloop.",
+    "langfuse.",
+    "langsmith.",
+    "langwatch.",
+    "gcp.vertex.agent.",
+    "mlflow.span",
+    "mlflow.trace",
+    "braintrust.",
+    "lmnr.",
+    "ai.prompt",
+    "ai.response",
+    "ai.result.",
+    "ai.model.",
+    "ai.operationId",
+    "ai.toolCall.",
+    "genkit:",
+    "haystack.component.",
+    "haystack.pipeline.",
+    "haystack.agent.",
+    "pydantic_ai.",
+    "spring.ai.",
+    "lk.input_text",
+    "lk.user_",
+    "lk.chat_ctx",
+    "lk.function_tool.",
+    "lk.response.",
+    "crewai.",
+    "crew_tasks",
+    "claude_code.",
+    "gemini_cli.",
+    "codex.",
+];
+
+/// OpenID Connect has a parameter called `prompt` too.
+const SIGN_IN_PROMPTS: [&str; 4] = ["none", "login", "consent", "select_account"];
+
+fn pattern(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).ignore_whitespace(true).build().expect("a fixed pattern")
+}
+
+/// How a key for a prompt, a response or a tool's data ends, whoever's it is.
+static CONTENT_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)(?: prompts? | (?:prompt|completion)s? [^a-z]* (?:text|content|template|preview|messages)
+            | (?:in|out)put\.value | (?:input|output|all|chat)[._]?messages(?:_events)? | chat[._]?history
+            | system[._]?instructions? | model[._]?output | tool[._]?(?:input|output|arguments|parameters|responses?)
+        ) [^a-z]* $",
+    )
+});
+
+/// In JSON or in Python's or Go's print of it, however often it has been quoted.
+static CHAT_ROLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"role (?:\\*["'])? [:=]\s? \\*["'] (?:user|assistant|system|developer|tool|model) \\*["']"#)
+});
+static CHAT_CONTENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b (?:content|parts) (?:\\*["'])? [:=]"#));
+/// The first word of a quoted prompt.
+static QUOTED_PROMPT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"[Pp]rompts? (?:\\*["'])? [:=]\s? \[? \\*["'] (\w*)"#));
+/// What Spring AI, the OpenAI and Anthropic SDKs, and LangChain write before a request or a response.
+const PHRASES: [&str; 4] = ["Chat Model Prompt Content:", "Chat Model Completion:", "'json_data':", "Message(content="];
+
+/// One of these stands in any text that [`holds_content`].
+static CONTENT_CUES: LazyLock<AhoCorasick> = LazyLock::new(|| cues(PHRASES.into_iter().chain(["role", "rompt"])));
+/// One of these stands in any body with a marking key, which spares most bodies a closer look.
+static KEY_CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    // Only the first part, as the rest of a key may stand in a nested object.
+    let namespaces = PREFIXES.iter().filter_map(|prefix| prefix.split(['.', ':']).next()).filter(|it| it.len() > 2);
+    let short = ["ai.", "ai_", "ai\"", "lk.", "lk_", "lk\""];
+    let generic = ["rompt", "ompletion", "essages", "istory", "nstruction", "nput", "utput", "tool", "role"];
+    cues(namespaces.chain(short).chain(generic))
+});
+static KEY_STARTS: LazyLock<AhoCorasick> = LazyLock::new(|| cues(PREFIXES.iter().copied().chain([NAMESPACE])));
+
+fn cues<'a>(words: impl Iterator<Item = &'a str>) -> AhoCorasick {
+    AhoCorasick::new(words).expect("a few short words")
+}
+
+pub fn has_prefix(key: &str, prefixes: &[&str]) -> bool {
+    let first = key.as_bytes().first();
+    let mut candidates = prefixes.iter().filter(|prefix| prefix.as_bytes().first() == first);
+    candidates.any(|prefix| key.get(..prefix.len()).is_some_and(|start| same_key(start, prefix)))
+}
+
+/// The namespace may also hold a map, or stand below a shipper's own key, as in `attributes.gen_ai.prompt`.
+pub fn is_in_namespace(key: &str) -> bool {
+    has_prefix(key, PREFIXES) || key.contains(NAMESPACE)
+}
+
+fn is_content(key: &str, value: &str) -> bool {
+    let is_text = || !(value.parse::<f64>().is_ok() || matches!(value, "" | "true" | "false"));
+    // Alone, this word is as often about a job.
+    let is_completion =
+        || key.trim_end_matches(|c: char| !c.is_alphabetic()).ends_with("completion") && value.contains(' ');
+    (CONTENT_KEY.is_match(key.as_bytes()) && is_text() && !SIGN_IN_PROMPTS.contains(&value)) || is_completion()
+}
+
+/// Whether a text holds a chat's messages or a quoted prompt, under whatever key.
+fn holds_content(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let is_prompt =
+        |found: regex::bytes::Captures<'_>| !SIGN_IN_PROMPTS.iter().any(|word| *word.as_bytes() == found[1]);
+    CONTENT_CUES.is_match(text)
+        && ((CHAT_ROLE.is_match(bytes) && CHAT_CONTENT.is_match(bytes))
+            || QUOTED_PROMPT.captures_iter(bytes).any(is_prompt)
+            || PHRASES.iter().any(|phrase| text.contains(phrase)))
+}
+
+/// Whether a list of messages has been flattened into keys, such as `x.0.role` and `x.0.content`.
+fn holds_flat_chat(attributes: &Attributes) -> bool {
+    let is_role =
+        |(key, value): (&str, &str)| key.ends_with("role") && matches!(value, "user" | "assistant" | "system");
+    attributes.iter().any(is_role) && attributes.iter().any(|(key, _)| key.ends_with("content"))
+}
+
+fn marks(attributes: &Attributes) -> bool {
+    let is_mark = |(key, value): (&str, &str)| {
+        is_in_namespace(key)
+            || ((same_key(key, semconv::EVENT_NAME) || key == "event") && has_prefix(value, PREFIXES))
+            || is_content(key, value)
+            || holds_content(value)
+    };
+    attributes.iter().any(is_mark) || holds_flat_chat(attributes)
+}
+
+/// Whether a marking key is given a value anywhere in a log body. That covers bodies whose fields cannot be read:
+/// those with a prefix, cut short, or quoted inside another line.
+fn is_assigned_in(body: &str) -> bool {
+    let bytes = body.as_bytes();
+    KEY_STARTS.find_iter(body).any(|found| {
+        let (before, after) = (&bytes[..found.start()], &bytes[found.end()..]);
+        let in_key = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'\\');
+        let rest_of_key = after.iter().take(LONGEST_KEY).take_while(|&&byte| in_key(byte)).count();
+        // A colon counts only after a quote: `llm.internal:8080` is a host.
+        !before.last().is_some_and(u8::is_ascii_alphanumeric)
+            && matches!(&after[rest_of_key..], [b'=', ..] | [b'"' | b'\'', b':', ..])
+    })
+}
+
+pub fn marks_line(line: &LogLine<'_>) -> bool {
+    let body = &line.record.body;
+    // Some producers name the event in the body, and put its content into attributes.
+    let names_an_event = || has_prefix(body, PREFIXES) && !body.contains([' ', ':']);
+    marks(&line.record.attributes)
+        || holds_content(body)
+        || (KEY_CUES.is_match(body) && (names_an_event() || is_assigned_in(body) || marks(line.fields())))
+}
+
+pub fn marks_span(span: &Span) -> bool {
+    let is_marked = |name: &str, attributes| has_prefix(name, PREFIXES) || holds_content(name) || marks(attributes);
+    is_marked(&span.name, &span.attributes)
+        || holds_content(&span.status_message)
+        || span.events.iter().any(|event| is_marked(&event.name, &event.attributes))
+}
