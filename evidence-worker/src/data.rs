@@ -28,6 +28,20 @@ pub trait Data: Serialize + JsonSchema + Sized + Send {
     }
 }
 
+/// `rows` and `first_rows` for data whose rows are one list, most important first. Its other fields follow.
+macro_rules! rows_of {
+    ($list:ident $(, $other:ident)*) => {
+        fn rows(&self) -> usize {
+            self.$list.len()
+        }
+
+        fn first_rows(&self, rows: usize) -> Option<Self> {
+            Some(Self { $list: self.$list[..rows].to_vec(), $($other: Clone::clone(&self.$other)),* })
+        }
+    };
+}
+pub(crate) use rows_of;
+
 /// A lookup that may find nothing.
 impl<D: Data> Data for Option<D> {
     const WHEN_CUT: &'static str = D::WHEN_CUT;

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::{Evidence, Rules};
 use crate::{
     call::Call,
-    data::Data,
+    data::{Data, rows_of},
     filters,
     groups::{self, Groups, Labels},
     logs::{self, Copies, LogScan},
@@ -76,13 +76,7 @@ struct Distribution {
 impl Data for Counts {
     const ROWS: &'static str = "groups";
 
-    fn rows(&self) -> usize {
-        self.groups.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { groups: self.groups[..rows].to_vec(), ..*self })
-    }
+    rows_of!(groups, total, possible_copies, steps);
 }
 
 #[derive(Default)]

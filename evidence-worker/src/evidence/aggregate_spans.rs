@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Evidence, Rules};
 use crate::{
     call::Call,
-    data::Data,
+    data::{Data, rows_of},
     filters,
     groups::{self, Labels},
     spans::{self, SpanScan},
@@ -40,13 +40,7 @@ struct Group {
 impl Data for Counts {
     const ROWS: &'static str = "groups";
 
-    fn rows(&self) -> usize {
-        self.groups.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { total: self.total, groups: self.groups[..rows].to_vec() })
-    }
+    rows_of!(groups, total);
 }
 
 impl Evidence for AggregateSpans {

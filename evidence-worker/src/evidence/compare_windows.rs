@@ -10,7 +10,7 @@ use crate::{
     admission::check_window,
     call::Call,
     compare::{self, Changes, Names, Ranked, Snapshot},
-    data::Data,
+    data::{Data, rows_of},
     notes::Authority,
     values::Period,
 };
@@ -28,13 +28,7 @@ pub struct Ranking {
 impl Data for Ranking {
     const ROWS: &'static str = "services";
 
-    fn rows(&self) -> usize {
-        self.services.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { baseline: self.baseline, services: self.services[..rows].to_vec() })
-    }
+    rows_of!(services, baseline);
 }
 
 /// Of the baseline and of the call's window. Spans come first, so that they can be compared if the lines are too many.

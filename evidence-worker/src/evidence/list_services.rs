@@ -10,7 +10,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Evidence, Rules};
-use crate::{absence, call::Call, data::Data};
+use crate::{
+    absence,
+    call::Call,
+    data::{Data, rows_of},
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Services {
@@ -27,13 +31,7 @@ struct Service {
 impl Data for Services {
     const WHEN_CUT: &'static str = "Pass contains, or raise max_bytes.";
 
-    fn rows(&self) -> usize {
-        self.services.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { services: self.services[..rows].to_vec() })
-    }
+    rows_of!(services);
 }
 
 impl Evidence for ListServices {

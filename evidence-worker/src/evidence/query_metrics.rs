@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{Evidence, Rules};
 use crate::{
     call::Call,
-    data::Data,
+    data::{Data, rows_of},
     metrics,
     values::{Number, Time},
 };
@@ -51,13 +51,7 @@ impl Data for Chart {
     const ROWS: &'static str = "series";
     const WHEN_CUT: &'static str = "They have the highest peaks. Raise max_bytes or step_seconds, or add filters.";
 
-    fn rows(&self) -> usize {
-        self.series.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { series: self.series[..rows].to_vec(), ..*self })
-    }
+    rows_of!(series, first, step_seconds, note);
 
     fn account(&self, call: &Call) {
         call.used("series", self.series.len());

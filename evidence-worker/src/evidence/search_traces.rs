@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Evidence, Rules};
 use crate::{
     call::Call,
-    data::Data,
+    data::{Data, rows_of},
     spans::{SpanScan, Tree},
     values::{Number, Time},
 };
@@ -53,13 +53,7 @@ struct Matched {
 impl Data for Traces {
     const ROWS: &'static str = "traces";
 
-    fn rows(&self) -> usize {
-        self.traces.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { traces: self.traces[..rows].to_vec() })
-    }
+    rows_of!(traces);
 }
 
 fn summary(call: &Call, spans: &[Span], matching: &[usize]) -> Option<Trace> {

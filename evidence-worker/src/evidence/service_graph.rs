@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::{Evidence, Rules};
 use crate::{
     call::Call,
-    data::Data,
+    data::{Data, rows_of},
     notes::Authority,
     spans::{Calls, EdgeTally, SpanScan, Tree},
 };
@@ -54,13 +54,7 @@ struct Edge {
 impl Data for Graph {
     const ROWS: &'static str = "edges";
 
-    fn rows(&self) -> usize {
-        self.edges.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { sampling: self.sampling, edges: self.edges[..rows].to_vec() })
-    }
+    rows_of!(edges, sampling);
 }
 
 /// Tallies up to `each` traces from every slice, for as long as there is time. Returns the edges and how they were read.

@@ -1,6 +1,5 @@
 //! What the tools that read metrics share.
 
-mod connect;
 mod diagnosis;
 mod filters;
 mod gauges;
@@ -9,7 +8,6 @@ mod named;
 mod span_metrics;
 mod typed;
 
-pub use connect::connect;
 pub use diagnosis::{Diagnosis, NO_METRICS};
 use exhibit_proto::Failure;
 use exhibit_telemetry::metrics::MetricSource;

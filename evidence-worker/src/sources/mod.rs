@@ -1,16 +1,15 @@
 //! Connects a tenant to the sources that its config names.
 
-mod clickhouse;
+mod backends;
 mod connected;
 mod embedded;
-mod grafana;
 
 use std::sync::Arc;
 
 pub use connected::Connected;
 pub use embedded::Embedded;
 use exhibit_backends::{Alerts, Dashboards};
-use exhibit_config::{LogsKind, TracesKind};
+
 use exhibit_telemetry::{LineFields, LogSource, TraceSource, metrics::MetricSource};
 
 use crate::tenant::SetupError;
@@ -34,21 +33,15 @@ impl Sources {
         let line_fields = LineFields { message: fields.message, severity: fields.severity, trace_id: fields.trace_id };
         let store = embedded.as_ref().map(|embedded| &embedded.store);
         let logs = match &tenant.logs {
-            Some(logs) => Some(match logs.kind {
-                LogsKind::Loki => grafana::loki(logs),
-                LogsKind::Clickhouse => clickhouse::logs(logs),
-            }),
+            Some(logs) => Some(backends::logs(logs)),
             None => store.map(|store| embedded::connected::<dyn LogSource>("logs", Arc::new(store.logs()))),
         };
         let metrics = match &tenant.metrics {
-            Some(config) => Some(crate::metrics::connect(config)?),
+            Some(config) => Some(backends::metrics(config)?),
             None => store.map(|store| embedded::connected::<dyn MetricSource>("metrics", Arc::new(store.metrics()))),
         };
         let traces = match &tenant.traces {
-            Some(traces) => Some(match traces.kind {
-                TracesKind::Tempo => grafana::tempo(traces),
-                TracesKind::Clickhouse => clickhouse::traces(traces),
-            }),
+            Some(traces) => Some(backends::traces(traces)),
             None => store.map(|store| embedded::connected::<dyn TraceSource>("traces", Arc::new(store.traces()))),
         };
         let alerts = tenant.alerts.as_ref().map(Alerts::new).transpose()?;

@@ -8,7 +8,8 @@ use axum::{
 };
 use exhibit_tests::{
     Client, FakeServer, Stack,
-    metrics::{reasons, values, window},
+    metrics::{values, window},
+    records::gaps,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -133,7 +134,7 @@ async fn a_200_that_admits_a_loss_is_not_complete() {
             reply
         };
         let answer = serve(json!({"type": "thanos"}), reply).await.client.call("query_metrics", rate()).await;
-        assert_eq!((&answer["complete"], reasons(&answer)), (&json!(false), vec!["partial_response"]));
+        assert_eq!((&answer["complete"], gaps(&answer)), (&json!(false), vec!["partial_response"]));
         assert!(!answer.to_string().contains("tenant-b"));
     }
 }
@@ -157,7 +158,7 @@ async fn three_hundred_long_series_fit_the_default_caps() {
 #[tokio::test]
 async fn a_window_before_the_configured_retention_says_so() {
     let setup = serve(json!({"type": "mimir", "retention": "1h"}), |asked| asked.matrix(0, false)).await;
-    assert_eq!(reasons(&setup.client.call("query_metrics", rate()).await), ["outside_retention"]);
+    assert_eq!(gaps(&setup.client.call("query_metrics", rate()).await), ["outside_retention"]);
 }
 
 #[tokio::test]

@@ -2,7 +2,8 @@
 
 use exhibit_tests::{
     Client, Stack,
-    metrics::{Reading, Series, at, otlp, reasons, values, window},
+    metrics::{Reading, Series, at, otlp, values, window},
+    records::gaps,
 };
 use serde_json::{Value, json};
 
@@ -80,7 +81,7 @@ async fn a_wrong_name_or_an_empty_window_says_why() {
     ] {
         let answer = client.call("query_metrics", question(arguments.clone())).await;
         assert_eq!(
-            (reasons(&answer), &answer["evidence"]["missing_evidence"][0]["near_matches"]),
+            (gaps(&answer), &answer["evidence"]["missing_evidence"][0]["near_matches"]),
             (vec![reason], &near),
             "{arguments}"
         );
@@ -90,7 +91,7 @@ async fn a_wrong_name_or_an_empty_window_says_why() {
         client.call("query_metrics", question(json!({"filters": [{"key": "queue", "value": "refunds"}]}))).await;
     assert!(absent["complete"] == true && absent["data"]["note"].is_string(), "{absent}");
     let elsewhere = stack.client("other").call("query_metrics", question(json!({}))).await;
-    assert_eq!((reasons(&elsewhere), values(&elsewhere)), (vec!["unknown_metric"], json!({})));
+    assert_eq!((gaps(&elsewhere), values(&elsewhere)), (vec!["unknown_metric"], json!({})));
 }
 
 #[tokio::test]
@@ -121,7 +122,7 @@ async fn over_max_series_the_highest_stay() {
         question["group_by"] = json!(["service"]);
         let answer = client.call("query_metrics", question).await;
         assert_eq!(values(&answer).as_object().unwrap().keys().collect::<Vec<_>>(), kept);
-        assert_eq!(reasons(&answer) == ["truncated"], truncated);
+        assert_eq!(gaps(&answer) == ["truncated"], truncated);
     }
 }
 
@@ -176,7 +177,7 @@ async fn listings_go_from_metrics_to_labels_to_values() {
         (json!({"metric": "order"}), "unknown_metric"),
         (json!({"metric": "orders", "label": "queue"}), "unknown_field"),
     ] {
-        assert_eq!(reasons(&client.call("list_metrics", window(0, 120, arguments)).await), [reason]);
+        assert_eq!(gaps(&client.call("list_metrics", window(0, 120, arguments)).await), [reason]);
     }
 }
 

@@ -2,7 +2,8 @@
 
 use exhibit_tests::{
     Signal, Stack, eventually,
-    metrics::{Reading, Series, otlp, reasons, values, window},
+    metrics::{Reading, Series, otlp, values, window},
+    records::gaps,
 };
 use serde_json::{Value, json};
 
@@ -28,7 +29,7 @@ async fn evicted_points_leave_a_gap() {
     let empty = async || {
         Some(client.call("query_metrics", question.clone()).await).filter(|answer| values(answer) == json!({}))
     };
-    assert_eq!(reasons(&eventually("eviction", empty).await), ["outside_retention"]);
+    assert_eq!(gaps(&eventually("eviction", empty).await), ["outside_retention"]);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-use exhibit_tests::trail::context;
+use exhibit_tests::{records::gaps, trail::context};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -7,15 +7,6 @@ use super::two_tenants;
 fn sourced(name: &str, url: &str, days_old: i64) -> Value {
     let created_at = Timestamp::now() - SignedDuration::from_hours(24 * days_old);
     json!({"content": name, "source": "retriever", "source_name": name, "provenance": {"source_url": url, "created_at": created_at}})
-}
-
-fn gaps(answer: &Value) -> Vec<&str> {
-    answer["evidence"]["missing_evidence"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|gap| gap["reason"].as_str().unwrap())
-        .collect()
 }
 
 #[tokio::test]

@@ -3,8 +3,9 @@
 use exhibit_tests::{
     Stack,
     clickhouse::{Engine, Release},
-    metrics::{Reading, Series, at, otlp, reasons, values, window},
+    metrics::{Reading, Series, at, otlp, values, window},
     parity::data::{AWKWARD, attributes, with},
+    records::gaps,
 };
 use serde_json::{Value, json};
 
@@ -140,7 +141,7 @@ async fn match_confines_queries_listings_and_suggestions() {
     };
     let sum = |metric| json!({"metric": metric, "operation": "sum", "step_seconds": 60});
     assert_eq!(values(&ask("query_metrics", sum("queue")).await), json!({"": [1]}));
-    assert_eq!(reasons(&ask("query_metrics", sum("only_ban")).await), ["unknown_metric"]);
+    assert_eq!(gaps(&ask("query_metrics", sum("only_ban")).await), ["unknown_metric"]);
     ask("list_services", json!({})).await;
     for arguments in [json!({}), json!({"metric": "queue"}), json!({"metric": "queue", "label": "service"})] {
         assert_eq!(ask("list_metrics", arguments).await["complete"], true);

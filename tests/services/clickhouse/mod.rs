@@ -9,8 +9,8 @@ mod suite;
 use exhibit_tests::{
     Client, Stack,
     clickhouse::{Engine, Release},
-    metrics::reasons,
     parity::data::Data,
+    records::gaps,
 };
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ impl Twins {
         let ask = async |client: &Client| match client.try_call(tool, arguments.clone()).await {
             Ok(answer) => {
                 let merged = &answer["evidence"]["merged_environments"];
-                json!({"data": answer["data"], "gaps": reasons(&answer), "merged": merged})
+                json!({"data": answer["data"], "gaps": gaps(&answer), "merged": merged})
             }
             Err(error) => json!({"error": [error.code, error.reason]}),
         };

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use exhibit_tests::{
     Client, Stack,
-    metrics::{Backend, Reading, Series, reasons, values, window},
+    metrics::{Backend, Reading, Series, values, window},
+    records::gaps,
 };
 use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 use serde_json::{Value, json};
@@ -181,7 +182,7 @@ async fn listings_and_suggestions_are_confined() {
         ] {
             let answer = client.call("query_metrics", level(arguments)).await;
             assert_eq!(
-                (reasons(&answer), &answer["evidence"]["missing_evidence"][0]["near_matches"]),
+                (gaps(&answer), &answer["evidence"]["missing_evidence"][0]["near_matches"]),
                 (vec![reason], &near),
                 "{kind}"
             );

@@ -2,7 +2,8 @@
 
 use exhibit_tests::{
     Stack,
-    metrics::{Backend, Reading, Series, at, reasons, values, window},
+    metrics::{Backend, Reading, Series, at, values, window},
+    records::gaps,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -36,7 +37,7 @@ async fn readiness_suggests_a_service_label_that_works() {
     let stack = Stack::local(&["--prometheus", &prometheus.url]).await;
     let source = metrics_source(&stack).await;
     assert!(source["reason"].as_str().unwrap().contains("--service-label app"), "{source}");
-    assert_eq!(reasons(&stack.client("local").call("query_metrics", question.clone()).await), ["unknown_service"]);
+    assert_eq!(gaps(&stack.client("local").call("query_metrics", question.clone()).await), ["unknown_service"]);
 
     let stack = Stack::local(&["--prometheus", &prometheus.url, "--service-label", "app"]).await;
     assert_eq!(metrics_source(&stack).await.get("reason"), None);
@@ -51,7 +52,7 @@ async fn a_window_years_ago_is_outside_the_retention_that_prometheus_reports() {
     let question =
         json!({"start": "2020-01-01T00:00:00Z", "end": "2020-01-01T01:00:00Z", "metric": "up", "operation": "min"});
     let answer = stack.client("local").call("query_metrics", question).await;
-    assert_eq!(reasons(&answer), ["outside_retention"]);
+    assert_eq!(gaps(&answer), ["outside_retention"]);
     let detail = answer["evidence"]["missing_evidence"][0]["detail"].as_str().unwrap();
     assert!(detail.contains(&Timestamp::now().strftime("%Y-%m-").to_string()), "{detail}");
 }

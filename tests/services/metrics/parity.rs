@@ -2,7 +2,8 @@
 
 use exhibit_tests::{
     Client, Stack, eventually,
-    metrics::{Backend, Reading, Series, at, otlp, reasons, values, window},
+    metrics::{Backend, Reading, Series, at, otlp, values, window},
+    records::gaps,
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
@@ -140,7 +141,7 @@ async fn assert_agree(real: &Client, embedded: &Client, questions: Vec<Value>, t
             real.call("query_metrics", question.clone()),
             embedded.call("query_metrics", question.clone())
         );
-        assert_eq!((reasons(&theirs), reasons(&ours)), (vec![], vec![]), "{question}");
+        assert_eq!((gaps(&theirs), gaps(&ours)), (vec![], vec![]), "{question}");
         assert_eq!(theirs["data"]["first"], ours["data"]["first"], "{question}");
         assert_close(&question, &values(&theirs), &values(&ours), tolerance);
     }

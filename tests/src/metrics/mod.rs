@@ -5,4 +5,4 @@ mod remote_write;
 mod series;
 
 pub use backend::Backend;
-pub use series::{Reading, Series, at, otlp, reasons, values, window};
+pub use series::{Reading, Series, at, otlp, values, window};

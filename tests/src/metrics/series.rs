@@ -23,12 +23,6 @@ pub fn window(start: impl Into<f64>, end: impl Into<f64>, mut arguments: Value) 
     arguments
 }
 
-/// The reasons of an answer's gaps.
-pub fn reasons(answer: &Value) -> Vec<&str> {
-    let gaps = answer["evidence"]["missing_evidence"].as_array().unwrap();
-    gaps.iter().map(|gap| gap["reason"].as_str().unwrap()).collect()
-}
-
 /// The values of each series of a `query_metrics` answer, under its label values joined by commas.
 pub fn values(answer: &Value) -> Value {
     let entry = |series: &Value| {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::{
     attributes::Shown,
     call::Call,
-    data::Data,
+    data::{Data, rows_of},
     evidence::{Evidence, Rules},
     names,
     values::Time,
@@ -49,13 +49,7 @@ struct Row {
 }
 
 impl Data for Alerts {
-    fn rows(&self) -> usize {
-        self.alerts.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { total: self.total, alerts: self.alerts[..rows].to_vec() })
-    }
+    rows_of!(alerts, total);
 }
 
 pub async fn active(call: &Call) -> Result<Vec<Alert>, Failure> {

@@ -3,13 +3,16 @@
 mod coverage;
 mod names;
 
-use std::{collections::BTreeSet, ops::ControlFlow};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::ControlFlow,
+};
 
 use exhibit_proto::{
     Code, Failure, Filter, FilterOp, MetricAggregate, MetricField, MetricOperation, NANOS_PER_SECOND, Reason, Window,
 };
 use exhibit_telemetry::{
-    Scope,
+    Attributes, Scope,
     metrics::{Buckets, ClassicBuckets, Histogram, MetricSource, RangeQuery, RawSeries, Selector, label},
 };
 
@@ -166,9 +169,13 @@ impl Reader<'_> {
         };
         // That look back may pass the source's retention, which is no loss to this window.
         let earlier = self.source.range(self.scope, query).await?.value;
+        let identity = |labels: &Attributes| {
+            Attributes::from_iter(keys.iter().map(|key| (key, labels.get(key).unwrap_or_default())))
+        };
+        let last_counts: HashMap<_, _> =
+            earlier.iter().filter_map(|old| Some((identity(&old.labels), old.values[0]?))).collect();
         let continues = |series: &RawSeries| {
-            let same = earlier.iter().find(|old| keys.iter().all(|key| old.labels.get(key) == series.labels.get(key)));
-            same.and_then(|old| old.values[0]).is_some_and(|old| old <= first_count(series))
+            last_counts.get(&identity(&series.labels)).is_some_and(|&old| old <= first_count(series))
         };
         if new.iter().any(|series| continues(series)) {
             let message = "A series of the service's span metrics came back in this window after a long silence. \

@@ -1,0 +1,45 @@
+//! The backend that a tenant's config names for each signal.
+
+use std::{sync::Arc, time::Duration};
+
+use exhibit_backends::{ClickHouse, Loki, Prometheus, Tempo};
+use exhibit_config::{LogsKind, LogsSource, MetricsKind, MetricsSource, TracesKind, TracesSource};
+use exhibit_telemetry::{LogSource, TraceSource, metrics::MetricSource};
+
+use super::Connected;
+use crate::tenant::SetupError;
+
+/// Agents send in batches. Loki shows a line as soon as it has it.
+const LOKI_LAG: Duration = Duration::from_secs(15);
+/// Tempo holds a trace for up to 30 s before it can be searched, and hides the last 30 s.
+const TEMPO_LAG: Duration = Duration::from_secs(60);
+/// An SDK and then the Collector each send in batches, and a span only once it has ended.
+const CLICKHOUSE_LAG: Duration = Duration::from_secs(30);
+/// A sample is stamped when its scrape starts, and remote write sends it seconds later.
+const METRICS_LAG: Duration = Duration::from_secs(30);
+
+pub fn logs(config: &LogsSource) -> Connected<dyn LogSource> {
+    let (source, lag): (Arc<dyn LogSource>, _) = match config.kind {
+        LogsKind::Loki => (Arc::new(Loki::new(config)), LOKI_LAG),
+        LogsKind::Clickhouse => (ClickHouse::logs(&config.source), CLICKHOUSE_LAG),
+    };
+    Connected::new("logs", source, Some(&config.source), lag)
+}
+
+pub fn traces(config: &TracesSource) -> Connected<dyn TraceSource> {
+    let (source, lag): (Arc<dyn TraceSource>, _) = match config.kind {
+        TracesKind::Tempo => (Arc::new(Tempo::new(config)), TEMPO_LAG),
+        TracesKind::Clickhouse => (ClickHouse::traces(&config.source), CLICKHOUSE_LAG),
+    };
+    Connected { sampled: config.sampled, ..Connected::new("traces", source, Some(&config.source), lag) }
+}
+
+pub fn metrics(config: &MetricsSource) -> Result<Connected<dyn MetricSource>, SetupError> {
+    let source: Arc<dyn MetricSource> = match config.kind {
+        MetricsKind::Prometheus | MetricsKind::Mimir | MetricsKind::Thanos | MetricsKind::Victoriametrics => {
+            Arc::new(Prometheus::new(config)?)
+        }
+        MetricsKind::Clickhouse => ClickHouse::metrics(&config.source),
+    };
+    Ok(Connected::new("metrics", source, Some(&config.source), METRICS_LAG))
+}
