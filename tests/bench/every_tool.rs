@@ -1,20 +1,20 @@
 //! Every tool through every interface, on the demo's data and on fakes of the other sources.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use axum::{Form, Json, Router, routing::any};
 use exhibit_tests::bench::{Timings, report};
-use exhibit_tests::ci::{Commit, FakeCi, File, Job, Provider, Run, SHOP, State, TOKEN, sha};
+use exhibit_tests::ci::{Commit, FakeCi, File, Job, Provider, Run, SHOP, State, reruns, sha};
 use exhibit_tests::issuer::FakeIssuer;
-use exhibit_tests::{Client, FakeServer, Folder, Stack, eventually, finish};
+use exhibit_tests::{Client, FakeServer, Stack, eventually, finish};
 use serde_json::{Value, json};
 
 const CALLS: usize = 30;
 const COMMANDS: usize = 5;
-/// An approval works once, so there is nothing to repeat.
-const NOT_TIMED: &str = "rerun_failed_jobs";
+const QUESTIONS: usize = 3 * CALLS + COMMANDS;
 
 /// Alertmanager, Grafana and Prometheus, each with one fixed answer.
 fn operations() -> Router {
@@ -61,28 +61,45 @@ fn arguments(tool: &Value, known: &Value) -> Value {
     required.chain(also.iter().copied()).map(|name| (name, known.get(name).expect(name).clone())).collect()
 }
 
-async fn time(stack: &Stack, issuer: &FakeIssuer, tenant: &str, tools: &[Value], known: &Value) {
+/// An approval works once, so each call gets a failed run of its own.
+async fn approved_reruns(stack: &Stack, ci: &FakeCi) -> Vec<Value> {
+    let mut questions = Vec::new();
+    for number in (100..).take(QUESTIONS) {
+        let (run_id, sha) = (ci.put(SHOP, Run::new(number, State::Failed).branch("other")), sha(number));
+        let approval =
+            reruns::approve(stack, &[("--tenant", "local"), ("--run-id", &run_id), ("--head-sha", &sha)]).await;
+        questions.push(json!({"repository": SHOP, "run_id": run_id, "head_sha": sha, "approval": approval}));
+    }
+    questions
+}
+
+/// Each tool comes with the arguments of all its calls.
+async fn time(stack: &Stack, issuer: &FakeIssuer, tenant: &str, tools: Vec<(&str, Vec<Value>)>) {
     let client = stack.client(tenant);
-    let with_jwt = client.with_token(&issuer.token(&client.url, json!({"org": tenant})));
+    let with_jwt =
+        client.with_token(&issuer.token(&client.url, json!({"org": tenant, "scope": "evidence:read ci:rerun"})));
     let mut stdio = stack.command(&["stdio", "--config", "exhibit.json", "--tenant", tenant]);
     let mut stdio = stdio.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut replies = BufReader::new(stdio.stdout.take().unwrap()).lines();
     let (url, token_file) = (format!("{}/api/mcp", client.url), format!("{tenant}.token"));
 
-    for tool in tools {
-        let (name, arguments) = (tool["name"].as_str().unwrap(), arguments(tool, known));
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
+    for (name, questions) in tools {
+        let questions = RefCell::new(questions);
+        let next = || questions.borrow_mut().pop().unwrap();
         let over_stdio = async || {
+            let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": next()}});
             writeln!(stdio.stdin.as_ref().unwrap(), "{request}").unwrap();
             let reply = tokio::task::block_in_place(|| replies.next().unwrap().unwrap());
             assert!(reply.contains("structuredContent"), "{reply}");
         };
-        let command = ["call", name, &arguments.to_string(), "--json", "--url", &url, "--token-file", &token_file];
+        let command = || {
+            stack.command(&["call", name, &next().to_string(), "--json", "--url", &url, "--token-file", &token_file])
+        };
         let timings = [
-            Timings::of(CALLS, async || client.call(name, arguments.clone()).await).await,
-            Timings::of(CALLS, async || with_jwt.call(name, arguments.clone()).await).await,
+            Timings::of(CALLS, async || client.call(name, next()).await).await,
+            Timings::of(CALLS, async || with_jwt.call(name, next()).await).await,
             Timings::of(CALLS, over_stdio).await,
-            Timings::of(COMMANDS, async || finish(stack.command(&command), "").await.ok()).await,
+            Timings::of(COMMANDS, async || finish(command(), "").await.ok()).await,
         ];
         report(name, timings.map(|timings| format!("{:7.1}", timings.quantile(0.5).as_secs_f64() * 1e3)).join(" "));
     }
@@ -100,8 +117,11 @@ pub async fn run() {
     })
     .await;
 
-    let (ci, others, folder) =
-        (FakeCi::start(Provider::GitHub).await, FakeServer::start(operations()).await, Folder::new());
+    let (ci, others, folder) = (
+        FakeCi::start(Provider::GitHub).await,
+        FakeServer::start(operations()).await,
+        reruns::folder_with_keys().await,
+    );
     for (number, state, log) in [(1, State::Passed, "ok\n"), (2, State::Failed, "--- FAIL: TestTotal (0.00s)\n")] {
         ci.commit(SHOP, "main", Commit::new(number, "Change", [File::text("cart.go", "@@ -1 +1 @@\n-a\n+b")]));
         ci.put(
@@ -113,16 +133,17 @@ pub async fn run() {
             )),
         );
     }
-    folder.write("github.token", TOKEN);
+    let mut repository = reruns::settings(&ci);
+    repository["services"] = json!(["checkout"]);
     let issuer = FakeIssuer::start(jsonwebtoken::Algorithm::RS256).await;
     let mut trusted = issuer.config("local");
     trusted["tenants"] = json!({"local": "local", "health": "health"});
     let config = json!({"data_dir": data_dir, "gateway": {"issuers": [trusted]}, "tenants": {
         "local": {
-            "embedded": {}, "changes": {"secret_file": "github.token"},
+            "embedded": {}, "changes": {"secret_file": "read.token"},
             "alerts": {"type": "alertmanager", "url": others.url},
             "grafana": {"url": others.url, "dashboards": {"shop": {"uid": "shop"}}},
-            "repositories": {SHOP: {"ci": ci.settings("github.token"), "services": ["checkout"]}},
+            "repositories": {SHOP: repository},
         },
         // Health rules are PromQL, which the embedded store does not run.
         "health": {
@@ -133,9 +154,12 @@ pub async fn run() {
     let stack = Stack::start_in(folder, config).await;
 
     let listed = stack.client("local").rpc("tools/list", json!({})).await["tools"].take();
-    let tools = listed.as_array().unwrap().iter().filter(|tool| tool["name"] != NOT_TIMED).cloned();
-    let (health, rest): (Vec<_>, Vec<_>) = tools.partition(|tool| tool["name"] == "get_service_health");
+    let tools = listed.as_array().unwrap().iter().map(|tool| (tool["name"].as_str().unwrap(), tool));
+    let reads = tools.filter(|(name, _)| *name != "rerun_failed_jobs");
+    let reads = reads.map(|(name, tool)| (name, vec![arguments(tool, &known); QUESTIONS]));
+    let (health, rest) = reads.partition(|(name, _)| *name == "get_service_health");
     report("median, in milliseconds", " static   RS256   stdio    call");
-    time(&stack, &issuer, "local", &rest, &known).await;
-    time(&stack, &issuer, "health", &health, &known).await;
+    time(&stack, &issuer, "local", rest).await;
+    time(&stack, &issuer, "health", health).await;
+    time(&stack, &issuer, "local", vec![("rerun_failed_jobs", approved_reruns(&stack, &ci).await)]).await;
 }

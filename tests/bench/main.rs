@@ -6,6 +6,7 @@ mod embedded;
 mod every_tool;
 mod excerpt;
 mod fairness;
+mod growth;
 mod memory;
 mod metrics;
 mod observer;
@@ -27,6 +28,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("ingest", || Box::pin(embedded::ingest::run())),
     ("million", || Box::pin(embedded::million::run())),
     ("metrics", || Box::pin(metrics::run())),
+    ("growth-telemetry", || Box::pin(growth::telemetry())),
+    ("growth-backends", || Box::pin(growth::backends())),
+    ("growth-ci", || Box::pin(growth::ci())),
+    ("growth-settings", || Box::pin(growth::settings())),
     ("startup", || Box::pin(startup::run())),
     ("memory", || Box::pin(memory::run())),
     ("fairness", || Box::pin(fairness::run())),

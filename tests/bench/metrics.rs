@@ -2,7 +2,7 @@
 
 use exhibit_tests::{
     Stack,
-    bench::{Timings, report},
+    bench::{Timings, report, scaled},
     metrics::{Reading, Series, otlp, window},
 };
 use serde_json::json;
@@ -26,7 +26,7 @@ fn export(service: usize, second: i32) -> Vec<Series> {
 }
 
 pub async fn run() {
-    for services in [10, 100] {
+    for services in [10, scaled(100) as usize] {
         let stack = Stack::start(json!({"tenants": {"shop": {"embedded": {}}}})).await;
         let (client, series) = (stack.client("shop"), services * ROUTES);
         let cpu = stack.server.cpu_time();

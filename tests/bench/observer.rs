@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use exhibit_tests::{
     Database, Folder, Stack,
-    bench::{Timings, report},
+    bench::{Timings, report, scaled},
     ci::{FakeCi, Provider, Run, State, TOKEN},
     eventually, http,
     observers::{Faults, check_under},
@@ -33,23 +33,29 @@ async fn until(stack: &Stack, condition: &str) {
 pub async fn idle() {
     const INTERVAL: Duration = Duration::from_secs(30);
     let (ci, receiver) = (FakeCi::start(Provider::GitHub).await, Receiver::start().await);
-    for (repository, number) in (0..1000).flat_map(|repository| (1..=10).map(move |number| (repository, number))) {
+    let repositories = scaled(1000) as usize;
+    for (repository, number) in
+        (0..repositories).flat_map(|repository| (1..=10).map(move |number| (repository, number)))
+    {
         ci.put(&format!("acme/r{repository}"), Run::new(number, State::Passed).minutes_ago(90));
     }
-    let stack = watch(&ci, &receiver, 1000).await;
-    until(&stack, "(SELECT COUNT(succeeded_at) FROM observer_jobs) = 1000").await;
+    let stack = watch(&ci, &receiver, repositories).await;
+    until(&stack, &format!("(SELECT COUNT(succeeded_at) FROM observer_jobs) = {repositories}")).await;
     ci.take_requests();
     let cpu = stack.server.cpu_time();
     tokio::time::sleep(INTERVAL + Duration::from_secs(1)).await;
     let (cpu, requests) = (stack.server.cpu_time() - cpu, ci.take_requests());
     let unchanged = requests.iter().filter(|seen| seen.status == 304).count();
-    report("1,000 idle repositories, one interval", format!("{unchanged} of {} replies were 304", requests.len()));
+    report(
+        &format!("{repositories} idle repositories, one interval"),
+        format!("{unchanged} of {} replies were 304", requests.len()),
+    );
     let share = 100.0 * cpu.as_secs_f64() / INTERVAL.as_secs_f64();
     report("cost", format!("{share:.1}% of a core, {:.0} MiB at the peak", stack.server.peak_memory_mib()));
 }
 
 pub async fn delivery() {
-    const BACKLOG: u64 = 10_000;
+    let backlog = scaled(10_000);
     let (ci, receiver, client) = (FakeCi::start(Provider::GitHub).await, Receiver::start().await, http());
     let stack = watch(&ci, &receiver, 1).await;
     let url = format!("{}/webhooks/github/t", stack.server.url("observer"));
@@ -69,7 +75,7 @@ pub async fn delivery() {
     );
 
     receiver.answer_with(|| 503);
-    for number in 101..=100 + BACKLOG {
+    for number in 101..=100 + backlog {
         fail(number).await;
     }
     let store = Database::Sqlite.store(&stack.folder);
@@ -78,8 +84,8 @@ pub async fn delivery() {
     store.execute("UPDATE observer_jobs SET due_at = 0 WHERE kind = 'delivery' AND fence % 2 = 0", &[]).await.unwrap();
     until(&stack, "NOT EXISTS (SELECT 1 FROM deliveries)").await;
     report(
-        "10,000 events over 100 streams",
-        format!("{:.0} deliveries/s", BACKLOG as f64 / started.elapsed().as_secs_f64()),
+        &format!("{backlog} events over 100 streams"),
+        format!("{:.0} deliveries/s", backlog as f64 / started.elapsed().as_secs_f64()),
     );
 }
 

@@ -34,6 +34,11 @@ impl fmt::Display for Timings {
     }
 }
 
+/// The size of an input that `SCALE=10` makes ten times larger.
+pub fn scaled(usual: u64) -> u64 {
+    usual * std::env::var("SCALE").map_or(1, |scale| scale.parse().expect("SCALE is a whole number"))
+}
+
 /// Prints one line of results.
 pub fn report(what: &str, figure: impl fmt::Display) {
     println!("  {what:<56} {figure}");

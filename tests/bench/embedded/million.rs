@@ -1,6 +1,6 @@
 //! Each telemetry tool on a million spans and a million log lines, all in one hour, and on an error storm after it.
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
 use exhibit_tests::{
     Client, Signal, Stack,
@@ -11,20 +11,23 @@ use serde_json::{Value, json};
 
 use super::{PROTOBUF, send, traffic};
 
-const RECORDS: u64 = 1_000_000;
-const STORM: Range<u64> = RECORDS..RECORDS + 500_000;
+/// How many records are encoded ahead of sending.
+const PORTION: u64 = 100_000;
+/// Not scaled: a scan stops at a million.
+const STORM_LINES: u64 = 500_000;
 const MINUTE: u64 = 60;
 
 pub async fn run() {
+    let records = *traffic::RECORDS_AN_HOUR;
     let mut stack = Stack::start(json!({"tenants": {"bench": {"embedded": {}}}})).await;
-    fill(&stack).await;
+    fill(&stack, records).await;
     // So that the memory figures are those of answering.
     stack.restart(Signal::TERM).await;
     let client = stack.client("bench");
 
     let storm = json!({"service": traffic::service_name(0)});
     let summary = time(&client, "500,000 errors", "get_service_error_log_summary", 60..120, storm).await;
-    assert_eq!(summary["total"], STORM.count());
+    assert_eq!(summary["total"], STORM_LINES);
     report("peak memory so far", format!("{:.0} MiB", stack.server.peak_memory_mib()));
 
     let (service, trace_id) = (traffic::service_name(6), hex::encode(traffic::trace_id(54_321)));
@@ -60,22 +63,27 @@ pub async fn run() {
     time(&client, "one service, a tenth of the hour", "get_service_spans", 30..36, json!({"service": service})).await;
     report("get_trace", Timings::of(9, async || client.call("get_trace", json!({"trace_id": trace_id})).await).await);
     let baseline = json!({"baseline_start": minute(30), "baseline_end": minute(33)});
-    time(&client, "100,000 spans and lines", "compare_windows", 33..36, baseline).await;
+    time(&client, "a tenth of the hour", "compare_windows", 33..36, baseline).await;
     time(&client, "one service", "get_incident_context", 30..60, json!({"service": service})).await;
     report("peak memory", format!("{:.0} MiB", stack.server.peak_memory_mib()));
 }
 
-async fn fill(stack: &Stack) {
+async fn fill(stack: &Stack, records: u64) {
     let client = stack.client("bench");
     let spans = |numbers: Range<u64>| traffic::spans(numbers.map(traffic::span)).encode_to_vec();
-    let line =
-        |n| if STORM.contains(&n) { traffic::line(n, 0, 1.0) } else { traffic::line(n, n % traffic::SERVICES, 0.05) };
+    let line = |n| if n < records { traffic::line(n, n % traffic::SERVICES, 0.05) } else { traffic::line(n, 0, 1.0) };
     let lines = |numbers: Range<u64>| traffic::lines(numbers.map(line)).encode_to_vec();
-    let elapsed = send(&client, "traces", PROTOBUF, &traffic::batches(0..RECORDS, 512, spans), 4).await;
-    report("storing a million spans", format!("{elapsed:.1?}"));
-    send(&client, "logs", PROTOBUF, &traffic::batches(0..STORM.end, 512, lines), 4).await;
+    let portions = |all| (0..all / PORTION).map(|portion| portion * PORTION..(portion + 1) * PORTION);
+    let mut elapsed = Duration::ZERO;
+    for numbers in portions(records) {
+        elapsed += send(&client, "traces", PROTOBUF, &traffic::batches(numbers, 512, spans), 4).await;
+    }
+    report(&format!("storing {records} spans"), format!("{elapsed:.1?}"));
+    for numbers in portions(records + STORM_LINES) {
+        send(&client, "logs", PROTOBUF, &traffic::batches(numbers, 512, lines), 4).await;
+    }
     let size = stack.folder.join("data/telemetry/bench.db").metadata().unwrap().len();
-    report("file with 1.5 million lines as well", format!("{} MiB", size >> 20));
+    report("file with the lines as well", format!("{} MiB", size >> 20));
 }
 
 fn minute(minute: u64) -> Value {

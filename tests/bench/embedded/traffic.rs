@@ -1,8 +1,9 @@
 //! Seeded telemetry of 50 services. Each trace passes through five of them, picked at random, so the traces of any one
 //! service are spread over every block of the store.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 
+use exhibit_tests::bench::scaled;
 use opentelemetry_proto::tonic::{
     common::v1::{AnyValue, KeyValue, any_value::Value},
     logs::v1::{LogRecord, LogsData, ResourceLogs, ScopeLogs},
@@ -15,8 +16,7 @@ pub const SERVICES: u64 = 50;
 pub const SPANS_A_TRACE: u64 = 10;
 /// 2026-01-01T00:00:00Z.
 pub const START_SECOND: u64 = 1_767_225_600;
-/// A million records take an hour.
-const NANOS_A_RECORD: u64 = 3_600_000;
+pub static RECORDS_AN_HOUR: LazyLock<u64> = LazyLock::new(|| scaled(1_000_000));
 
 pub fn service_name(service: u64) -> String {
     format!("service-{service}")
@@ -27,7 +27,7 @@ pub fn trace_id(trace: u64) -> [u8; 16] {
 }
 
 fn time(number: u64) -> u64 {
-    START_SECOND * 1_000_000_000 + number * NANOS_A_RECORD + 17
+    START_SECOND * 1_000_000_000 + number * (3_600_000_000_000 / *RECORDS_AN_HOUR) + 17
 }
 
 /// The service at one hop of a trace.

@@ -5,7 +5,7 @@ pub mod recording;
 use std::process::Command;
 use std::time::Instant;
 
-use exhibit_tests::bench::{Timings, report};
+use exhibit_tests::bench::{Timings, report, scaled};
 use exhibit_tests::services::program;
 use exhibit_tests::{Database, Folder, Postgres, Stack, finish};
 use futures::{StreamExt, stream};
@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
 use serde_json::{Value, json};
 
-const RECORDS: usize = 1_000_000;
+const RECORDS: u64 = 1_000_000;
 const PER_REQUEST: usize = 500;
 const CLIENTS: usize = 2;
 
@@ -30,7 +30,7 @@ pub async fn provena() {
     let file = folder.join("provena.db");
     let peer = |action: &str| {
         let mut command = program("python");
-        command.args(["bench/trail/provena_peer.py", action]).arg(&file).arg(RECORDS.to_string());
+        command.args(["bench/trail/provena_peer.py", action]).arg(&file).arg(scaled(RECORDS).to_string());
         command
     };
     report("appends/s in process, 500 a commit, not synced", finish(peer("fill"), "").await.ok().trim());
@@ -41,22 +41,22 @@ async fn run(database: Database) {
     let folder = Folder::new();
     let config = database.configure(&folder, json!({"tenants": {"shop": {}}})).await;
     let stack = Stack::start_in(folder, config).await;
-    let shop = stack.client("shop");
+    let (shop, records) = (stack.client("shop"), scaled(RECORDS) as usize);
 
     let bodies: Vec<bytes::Bytes> = (0..40).map(|seed| body(seed).into()).collect();
     let (started, cpu) = (Instant::now(), stack.server.cpu_time());
     let send = async |body: &bytes::Bytes| {
         shop.trail().body(body.clone()).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
     };
-    stream::iter(bodies.iter().cycle().take(RECORDS / PER_REQUEST)).for_each_concurrent(CLIENTS, send).await;
+    stream::iter(bodies.iter().cycle().take(records / PER_REQUEST)).for_each_concurrent(CLIENTS, send).await;
     let (rate, cpu) =
-        (RECORDS as f64 / started.elapsed().as_secs_f64(), (stack.server.cpu_time() - cpu) / RECORDS as u32);
+        (records as f64 / started.elapsed().as_secs_f64(), (stack.server.cpu_time() - cpu) / records as u32);
     report(
         "durable appends/s over HTTP, 1 KB each, 500 a request",
         format!("{rate:.0} ({cpu:.1?} of server CPU each)"),
     );
 
-    assert_eq!(shop.call("get_summary", json!({})).await["data"]["total"], RECORDS);
+    assert_eq!(shop.call("get_summary", json!({})).await["data"]["total"], records);
     for tool in ["get_summary", "list_violations"] {
         report(tool, Timings::of(30, async || shop.call(tool, json!({})).await).await);
     }
