@@ -5,6 +5,7 @@ mod files;
 pub mod lifecycle;
 pub mod logs;
 pub mod metrics;
+mod new_file;
 pub mod outbound;
 mod reload;
 mod secret;
@@ -14,6 +15,7 @@ pub mod trace;
 pub mod workers;
 
 pub use files::{FileError, Reloaded, read_public};
+pub use new_file::{NewFile, Readers, create_file};
 pub use outbound::{Outbound, Reply};
 pub use reload::{ConfigWatch, fixed_config, report_failed_reload, watch_config};
 pub use secret::{Secret, SecretText, create_secret_file, random_token};

@@ -1,9 +1,6 @@
 //! Secrets, which are named by file and never printed.
 
 use std::fmt;
-use std::fs::{DirBuilder, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +8,7 @@ use base64::Engine;
 use subtle::ConstantTimeEq;
 
 use crate::files::{FileError, Reloaded, read_private};
+use crate::{Readers, create_file};
 
 /// A secret file. A change takes effect within half a second, and removing the file revokes the secret.
 #[derive(Clone)]
@@ -76,27 +74,9 @@ pub fn random_token() -> String {
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
 }
 
-/// Writes `text` with mode 0600, and missing folders with 0700. Returns false, and changes nothing, if the file exists.
-/// When processes race, one wins and the others see its whole text.
+/// Writes `text` as [`create_file`] does, for its owner alone.
 pub fn create_secret_file(path: &Path, text: &str) -> Result<bool, FileError> {
-    if path.exists() {
-        return Ok(false);
-    }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let draft = folder.join(format!(".{:016x}.tmp", rand::random::<u64>()));
-    let write = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-        writeln!(file, "{}", text.trim_end())?;
-        file.sync_all()?;
-        match std::fs::hard_link(&draft, path) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-            linked => linked.and_then(|()| File::open(folder)?.sync_all()).map(|()| true),
-        }
-    };
-    let created = write();
-    _ = std::fs::remove_file(&draft);
-    created.map_err(|error: io::Error| FileError::new(path, format!("cannot be written: {error}")))
+    create_file(path, &format!("{}\n", text.trim_end()), Readers::Owner)
 }
 
 #[cfg(test)]

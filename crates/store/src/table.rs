@@ -4,7 +4,7 @@
 //! asked to pack a whole result into one value: `n,` for a number, `length,bytes` for the rest, and `,` for a NULL.
 
 use crate::dialect::Dialect;
-use crate::{Error, Row, Store, Value};
+use crate::{Error, Row, Store, Transaction, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Type {
@@ -17,8 +17,9 @@ pub enum Type {
 /// The result of [`Store::table`].
 pub struct Table<const N: usize> {
     types: [Type; N],
-    plain: Vec<Row>,
-    packed: Option<Row>,
+    dialect: Dialect,
+    /// From SQLite, one that holds them all.
+    rows: Vec<Row>,
 }
 
 impl Store {
@@ -29,23 +30,37 @@ impl Store {
         rest: &str,
         args: &[Value<'_>],
     ) -> Result<Table<N>, Error> {
-        let (types, names) = (columns.map(|(_, kind)| kind), columns.map(|(name, _)| name).join(", "));
-        Ok(match self.dialect() {
-            Dialect::Postgres => {
-                Table { types, plain: self.all(&format!("SELECT {names} {rest}"), args).await?, packed: None }
-            }
-            Dialect::Sqlite => {
-                Table { types, plain: Vec::new(), packed: self.first(&pack(columns, rest), args).await? }
-            }
-        })
+        let dialect = self.dialect();
+        Ok(Table::new(columns, dialect, self.all(&select(columns, rest, dialect), args).await?))
+    }
+}
+
+impl Transaction {
+    /// As [`Store::table`].
+    pub async fn table<const N: usize>(
+        &mut self,
+        columns: &[(&str, Type); N],
+        rest: &str,
+        args: &[Value<'_>],
+    ) -> Result<Table<N>, Error> {
+        let dialect = self.dialect;
+        Ok(Table::new(columns, dialect, self.all(&select(columns, rest, dialect), args).await?))
     }
 }
 
 impl<const N: usize> Table<N> {
+    fn new(columns: &[(&str, Type); N], dialect: Dialect, rows: Vec<Row>) -> Self {
+        Self { types: columns.map(|(_, kind)| kind), dialect, rows }
+    }
+
     /// The rows, in order. `None` is a row with a value of another type, and may be the last.
     pub fn rows(&self) -> impl Iterator<Item = Option<[Value<'_>; N]>> {
+        let (packed, plain) = match self.dialect {
+            Dialect::Sqlite => (self.rows.first(), &[][..]),
+            Dialect::Postgres => (None, &self.rows[..]),
+        };
         let mut packed: &[u8] =
-            self.packed.as_ref().map_or(&[], |row| row.get::<Option<_>>(0).map_or(b"!", Option::unwrap_or_default));
+            packed.map_or(&[], |row| row.get::<Option<_>>(0).map_or(b"!", Option::unwrap_or_default));
         let unpacked = std::iter::from_fn(move || {
             let row = (!packed.is_empty()).then(|| self.row(|_, kind| unpack(&mut packed, kind)))?;
             if row.is_none() {
@@ -53,7 +68,7 @@ impl<const N: usize> Table<N> {
             }
             Some(row)
         });
-        unpacked.chain(self.plain.iter().map(|row| self.row(|index, kind| column(row, index, kind).ok())))
+        unpacked.chain(plain.iter().map(|row| self.row(|index, kind| column(row, index, kind).ok())))
     }
 
     fn row<'a>(&self, mut value: impl FnMut(usize, Type) -> Option<Value<'a>>) -> Option<[Value<'a>; N]> {
@@ -71,6 +86,15 @@ fn column(row: &Row, index: usize, kind: Type) -> Result<Value<'_>, Error> {
         Type::Int => row.get(index).map(Value::Int),
         Type::Text => row.get(index).map(Value::Text),
         Type::Bytes => row.get(index).map(Value::Bytes),
+    }
+}
+
+fn select(columns: &[(&str, Type)], rest: &str, dialect: Dialect) -> String {
+    match dialect {
+        Dialect::Sqlite => pack(columns, rest),
+        Dialect::Postgres => {
+            format!("SELECT {} {rest}", columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))
+        }
     }
 }
 

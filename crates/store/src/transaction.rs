@@ -14,7 +14,7 @@ const ROWS_PER_INSERT: usize = 64;
 pub struct Transaction {
     /// Absent once a statement has failed or been cancelled.
     lease: Option<Lease>,
-    dialect: Dialect,
+    pub(crate) dialect: Dialect,
 }
 
 impl Transaction {

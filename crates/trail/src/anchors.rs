@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use crate::files::{blocking, create_whole};
+use exhibit_runtime::{Readers, create_file};
+
 use crate::metrics::METRICS;
 use crate::{Checkpoint, Error, Log};
 
@@ -49,7 +50,7 @@ impl Log {
         let Some(head) = self.checkpoint().await? else { return Ok(()) };
         let path = folder.join(format!("{:020}-{}.{EXTENSION}", head.size, hex::encode(&head.root[..8])));
         let (target, note) = (path.clone(), head.note.clone());
-        blocking(move || create_whole(&target, note.as_bytes(), 0o644).map_err(Error::file(&target))).await?;
+        blocking(move || create_file(&target, &note, Readers::Anyone)).await?;
 
         let trusted = self.settings().keys.trusted()?;
         for anchor in older.into_iter().filter(|anchor| anchor.path != path) {
@@ -98,4 +99,13 @@ fn read_all(folder: &Path) -> std::io::Result<Vec<Anchor>> {
     }
     anchors.sort_by(|a, b| b.path.cmp(&a.path));
     Ok(anchors)
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and will drop this task too.
+        Err(_) => std::future::pending().await,
+    }
 }

@@ -66,6 +66,10 @@ impl Fault {
         Self::at(FaultKind::RecordAltered, id, format!("Record {id} is not as it was written."))
     }
 
+    pub(crate) fn unreadable() -> Self {
+        Self::new(FaultKind::RecordAltered, "A record is unreadable.")
+    }
+
     pub(crate) fn head_missing() -> Self {
         Self::new(FaultKind::HeadMissing, "There are records, but the signed head that vouches for them is gone.")
     }

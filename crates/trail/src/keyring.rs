@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use exhibit_config::Config;
-use exhibit_runtime::{FileError, Reloaded, Secret, create_secret_file, read_public};
+use exhibit_runtime::{FileError, Readers, Reloaded, Secret, create_file, create_secret_file, read_public};
 
-use crate::files::create_whole;
 use crate::{Error, PublicKey, SigningKey};
 
 pub struct Keyring {
@@ -71,8 +70,7 @@ impl SigningKey {
     pub fn save(&self, path: &Path) -> Result<bool, FileError> {
         let (created, public) = (create_secret_file(path, &self.to_pem())?, path.with_extension("pub"));
         if created {
-            let pem = self.public().to_pem();
-            create_whole(&public, pem.as_bytes(), 0o644).map_err(|error| FileError::new(&public, error))?;
+            create_file(&public, &self.public().to_pem(), Readers::Anyone)?;
         }
         Ok(created)
     }

@@ -15,8 +15,9 @@ pub struct SigningKey(Ed25519KeyPair);
 pub struct PublicKey(pub [u8; 32]);
 
 impl SigningKey {
+    /// The seed is from `rand`, since AWS-LC's own generator takes 40 ms to start.
     pub fn generate() -> Self {
-        Self(Ed25519KeyPair::generate().expect("the system gives random bytes"))
+        Self(Ed25519KeyPair::from_seed_unchecked(&rand::random::<[u8; 32]>()).expect("any 32 bytes are a seed"))
     }
 
     pub fn from_pem(pem: &str) -> Option<Self> {

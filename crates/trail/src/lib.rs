@@ -19,7 +19,6 @@ mod details;
 mod entry;
 mod error;
 mod export;
-mod files;
 mod head;
 mod keyring;
 mod keys;

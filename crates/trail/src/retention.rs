@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use exhibit_proto::Principal;
+use exhibit_runtime::{NewFile, Readers};
 use exhibit_store::args;
 use serde::{Deserialize, Serialize};
 
-use crate::files::NewFile;
 use crate::labels::{before, format_millis, now_millis};
 use crate::merkle::sha256;
 use crate::{Entry, Error, Fault, Kind, Log, Record};
@@ -95,8 +95,8 @@ impl Log {
     }
 
     async fn archive(&self, path: &Path, through: i64) -> Result<(), Error> {
-        let mut archive = NewFile::start(path, 0o600).map_err(Error::file(path))?;
-        let mut out = BufWriter::new(&mut archive.file);
+        let mut archive = NewFile::start(path, Readers::Owner).map_err(Error::file(path))?;
+        let mut out = BufWriter::new(&mut archive.draft);
         let (span, mut after) = (self.fresh_span(), 0);
         while let page @ [.., last] = &self.page(after, through).await?[..] {
             for record in page.iter().filter(|record| record.is_erasable()) {

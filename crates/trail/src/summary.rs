@@ -122,8 +122,7 @@ impl Log {
             let (end, system, sound) = (size.min(start + SEGMENT), only == Only::Everything, only != Only::Violations);
             let args = *args![&self.tenant, start, end, source, system, sound, span.oldest, wanted];
             for record in record::records(&self.store.table(&COLUMNS, &rest, &args).await?) {
-                let unreadable = || Fault::new(FaultKind::RecordAltered, "A record is unreadable.");
-                records.push(record.ok_or_else(unreadable)?.into_owned());
+                records.push(record.ok_or_else(Fault::unreadable)?.into_owned());
             }
         }
         let context = counts.iter().filter(|count| count.source != SYSTEM).map(Count::total).sum();

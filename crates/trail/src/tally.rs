@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use exhibit_store::{Row, Transaction, Value, args};
+use exhibit_store::{Table, Transaction, Type, Value, args};
 
 use crate::{Error, Fault, FaultKind, FreshSpan, Log};
 
 pub(crate) const SEGMENT: i64 = 4096;
 
 const COLUMNS: &str = "segment, source, provenance, undated, oldest, newest, dates";
-const SELECT_CLASSES: &str =
-    "SELECT source, provenance, source_date FROM trail_records WHERE tenant = $1 AND id > $2 AND id <= $3";
+const CLASSES: [(&str, Type); 3] = [("source", Type::Text), ("provenance", Type::Text), ("source_date", Type::Int)];
+const IN_RANGE: &str = "FROM trail_records WHERE tenant = $1 AND id > $2 AND id <= $3";
 
 /// The source dates of one segment's records, by source and provenance.
 #[derive(Default)]
@@ -40,10 +40,13 @@ impl Tallier {
         }
     }
 
-    fn of(rows: &[Row]) -> Result<Self, Error> {
+    fn of(classes: &Table<3>) -> Result<Self, Fault> {
         let mut tallier = Self::default();
-        for row in rows {
-            tallier.add(row.get(0)?, row.get(1)?, row.get(2)?);
+        for row in classes.rows() {
+            let Some([Value::Text(Some(source)), Value::Text(Some(provenance)), Value::Int(date)]) = row else {
+                return Err(Fault::unreadable());
+            };
+            tallier.add(source, provenance, date);
         }
         Ok(tallier)
     }
@@ -97,7 +100,7 @@ impl Log {
     ) -> Result<(), Error> {
         for segment in old_size / SEGMENT..size / SEGMENT {
             let start = segment * SEGMENT;
-            let rows = transaction.all(SELECT_CLASSES, args![&self.tenant, start, start + SEGMENT]).await?;
+            let rows = transaction.table(&CLASSES, IN_RANGE, args![&self.tenant, start, start + SEGMENT]).await?;
             let tallies = Tallier::of(&rows)?.finish(segment);
             let values: Vec<[Value; 8]> = tallies
                 .iter()
@@ -130,10 +133,8 @@ impl Log {
                 CASE WHEN (oldest < $3 AND newest >= $3) OR (oldest <= $4 AND newest > $4) THEN dates ELSE $5 END,
                 CAST(length(dates) / 8 AS BIGINT)
             FROM trail_tallies WHERE tenant = $1 AND segment >= 0 AND segment < $2";
-        let (tallied, rest) =
-            (*args![&self.tenant, full, span.oldest, span.now, &b""[..]], *args![&self.tenant, full * SEGMENT, size]);
-        let (tallied, rest) =
-            tokio::try_join!(self.store.all(select, &tallied), self.store.all(SELECT_CLASSES, &rest))?;
+        let tallied = self.store.all(select, args![&self.tenant, full, span.oldest, span.now, &b""[..]]).await?;
+        let rest = self.store.table(&CLASSES, IN_RANGE, args![&self.tenant, full * SEGMENT, size]).await?;
         let mut counts = Vec::with_capacity(tallied.len());
         for row in tallied {
             counts.push(Count::new(row.tuple()?, row.get::<i64>(7)? as usize, span));
