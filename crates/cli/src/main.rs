@@ -13,9 +13,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Evidence about production and CI that AI assistants can cite.
 #[derive(Parser)]
 #[command(name = "exhibit", version)]

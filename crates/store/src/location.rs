@@ -65,6 +65,8 @@ fn sqlite(path: &Path) -> SqliteConnectOptions {
     SqliteConnectOptions::new()
         .filename(path)
         .busy_timeout(Duration::from_millis(3))
+        // In KiB. Each connection has its own, which any other's commit empties; the system caches the file for all.
+        .pragma("cache_size", "-256")
         .row_buffer_size(2048)
         .disable_statement_logging()
 }
