@@ -10,12 +10,12 @@ const NOT_DOMAINS: &str = "png jpg jpeg gif svg webp js mjs jsx ts tsx css json 
 
 pub(crate) fn find(text: &[u8], spans: &mut Vec<Span>) {
     for at in memchr::memchr_iter(b'@', text) {
-        spans.extend(dsn_password(text, at).or_else(|| address(text, at, at + 1)));
+        spans.extend(dsn_password(text, at).or_else(|| address(text, at)));
     }
 }
 
-/// The address whose `@`, plain or percent-encoded, fills `at..domain`.
-pub(crate) fn address(text: &[u8], at: usize, domain: usize) -> Option<Span> {
+fn address(text: &[u8], at: usize) -> Option<Span> {
+    let domain = at + 1;
     let near = &text[..text.len().min(domain + 255)];
     let mut end = run_end(near, domain, |b| b.is_ascii_alphanumeric() || b == b'-' || b == b'.');
     end = run_start(text, end, end - domain, |b| b == b'.' || b == b'-');

@@ -1,12 +1,14 @@
 //! Masks secrets and personal data in text that producers wrote.
 //!
 //! Each rule is a linear scan that jumps between anchors and reports byte spans; [`Redactor`] replaces the spans with
-//! `[REDACTED:kind]`. Nothing is allocated until a span is found.
+//! `[REDACTED:kind]`. Nothing is allocated until a span or an escape is found.
 
+mod anchors;
 mod assignments;
 mod cards;
 mod commands;
 mod emails;
+mod escapes;
 mod keys;
 mod lines;
 mod literals;
@@ -15,6 +17,7 @@ mod redacted;
 mod redactor;
 mod span;
 mod syntax;
+mod tokens;
 mod urls;
 mod values;
 

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use regex::Regex;
+use regex::bytes::Regex;
 
 use crate::span::{self, Kind, Span};
-use crate::{LineState, Redacted, assignments, cards, emails, keys, literals, pem};
+use crate::{LineState, Redacted, assignments, cards, emails, escapes, keys, literals, pem};
 
 /// No built-in rule matches less than `a@b.co` or `pwd=x`.
 const SHORTEST_SECRET: usize = 5;
+/// How many layers of escapes are undone. Each costs one more pass over the strings that have it.
+const MOST_LAYERS: u8 = 6;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PatternError {
@@ -27,7 +29,7 @@ pub struct Redactor {
 impl Redactor {
     pub fn new(patterns: &[String]) -> Result<Self, PatternError> {
         let compile = |pattern: &String| match Regex::new(pattern) {
-            Ok(regex) if regex.is_match("") => Err(PatternError::MatchesEmpty(pattern.clone())),
+            Ok(regex) if regex.is_match(b"") => Err(PatternError::MatchesEmpty(pattern.clone())),
             Ok(regex) => Ok(regex),
             Err(cause) => Err(PatternError::Invalid { pattern: pattern.clone(), cause }),
         };
@@ -80,20 +82,29 @@ impl Redactor {
         (Cow::Owned(masked), masks)
     }
 
-    /// Of two spans that start together, the one found first names the kind.
     fn find(&self, key: &str, text: &str) -> Vec<Span> {
         let mut spans = Vec::new();
-        let bytes = text.as_bytes();
-        if bytes.len() >= SHORTEST_SECRET {
-            literals::find(bytes, &mut spans);
-            assignments::find(bytes, &mut spans);
-            assignments::find_under_key(key.as_bytes(), bytes, &mut spans);
-            emails::find(bytes, &mut spans);
-            cards::find(key.as_bytes(), bytes, &mut spans);
-            spans.extend(pem::lone_body_line(bytes));
+        self.find_in_layers(key.as_bytes(), text.as_bytes(), MOST_LAYERS, &mut spans);
+        spans
+    }
+
+    /// Of two spans that start together, the one found first names the kind.
+    fn find_in_layers(&self, key: &[u8], text: &[u8], layers: u8, spans: &mut Vec<Span>) {
+        if text.len() >= SHORTEST_SECRET {
+            literals::find(text, spans);
+            assignments::find(text, spans);
+            assignments::find_under_key(key, text, spans);
+            emails::find(text, spans);
+            cards::find(key, text, spans);
+            spans.extend(pem::lone_body_line(text));
         }
         let custom = self.patterns.iter().flat_map(|pattern| pattern.find_iter(text));
         spans.extend(custom.filter(|found| !found.is_empty()).map(|found| Span::new(found.range(), Kind::Custom)));
-        spans
+        let Some(layers) = layers.checked_sub(1) else { return };
+        for string in escapes::strings(text) {
+            let found = spans.len();
+            self.find_in_layers(key, &string.text, layers, spans);
+            spans[found..].iter_mut().for_each(|span| string.place(span));
+        }
     }
 }

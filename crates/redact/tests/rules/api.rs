@@ -30,6 +30,7 @@ fn operator_patterns_add_to_the_built_in_rules() {
     let redacted = Redactor::new(&[r"ACME-\d{9}".into()]).unwrap().text("ACME-123456789 by bob@example.com");
     assert_eq!(redacted, "[REDACTED:custom] by [REDACTED:email]");
     assert_eq!(redacted.redactions(), 2);
+    assert_eq!(Redactor::new(&[r"ACME/\d+".into()]).unwrap().text("id=ACME%2F12&x"), "id=[REDACTED:custom]&x");
 }
 
 #[test]

@@ -100,6 +100,30 @@ fn only_a_whole_unicode_escape_comes_before_an_address() {
 }
 
 #[test]
+fn escapes_hide_nothing() {
+    check(&[
+        r#"{"to":"«email|bob\u0040example.com»","n":1}"#,
+        r#"{"to":"«email|\u00e9va\u002Bx@example.fr»"}"#,
+        r#"{"body":"{\"to\":\"«email|bob\\u0040example.com»\"}"}"#,
+        r"b'«email|bob\x40example.com»' <b>«email|bob&#64;example.com»</b> «email|bob&#x40;example&#46;com»",
+        "next=%2Fu%3Femail%3D«email|bob%2540example.com»%26x%3D1",
+        r#"{"dsn":"postgres:\/\/app:«password|a%20b\/c»@db\/shop"}"#,
+        r#"{"url":"https:\/\/hooks.slack.com\/services\/«token|T000\/B000\/abcdefghijklmnop»"}"#,
+        r#"{"body":"{\u0022password\u0022:\u0022«password|a\\u0022b c»\u0022,\u0022n\u0022:1}"}"#,
+        r#"{"msg":"\u003cpassword\u003e«password|abc»\u003c/password\u003e"}"#,
+        r#"{"url":"/o?a\u003d1\u0026sig\u003d«signature|a%20b»\u0026x\u003d1"}"#,
+        r#"{"pod":"env:\n- name: API_TOKEN\n  value: «token|abc»\n- name: PORT\n  value: 80","n":1}"#,
+        r#"{"values":"password: «password|two words»\nsecret: |\n  «secret|one\n  two»","n":1}"#,
+        r#"POST /login "{\x22password\x22:\x22«password|abc»\x22}" 200"#,
+        "{&quot;token&quot;:&quot;«token|abc»&quot;} /o?a=1&amp;sig=«signature|abc»",
+        "q=%7B%22secret%22%3a%22«secret|a%20b»%22%7D&user%5Bpassword%5D=«password|abc»&x=1",
+        "to=redis%3A%2F%2Fapp%3A«password|abc»%40cache card=«card|4111%201111%201111%201111»",
+    ]);
+    let number = Redactor::default().text(r#""{\u0022cvv\u0022:123}""#);
+    assert_eq!(number, r#""{\u0022cvv\u0022:\u0022[REDACTED:card]\u0022}""#);
+}
+
+#[test]
 fn sentences() {
     check(&[
         r#"login with password "«password|swordfish»" failed"#,
@@ -178,6 +202,16 @@ fn tokens_known_by_their_prefix() {
         ("xoxb-", "token"),
         ("npm_", "token"),
         ("hvs.", "token"),
+        ("gldt-", "token"),
+        ("glcbt-64_", "token"),
+        ("CCIPAT_", "token"),
+        ("sha256~", "token"),
+        ("tskey-auth-", "token"),
+        ("glc_eyJvIjoi/", "token"),
+        ("whsec_ab/", "secret"),
+        ("eyJhdXRocyI6e/", "jwt"),
+        ("a1B2c3D4e5F6g7.atlasv1.a1B2c3", "token"),
+        ("a.b8Q~", "secret"),
         ("sk-proj-", "key"),
         ("sk_live_", "key"),
         ("AIza", "key"),
@@ -187,7 +221,18 @@ fn tokens_known_by_their_prefix() {
         let secret = format!("«{kind}|{}»", token(prefix, 36));
         check(&[format!("got {secret}."), format!(r#""a\n{secret}""#), format!("\x1b[1;31m{secret}\x1b[0m")]);
     }
-    check(&[format!("id «key|{}» used", token("AKIA", 16).to_uppercase())]);
+    check(&[
+        format!("id «key|{}» used", token("AKIA", 16).to_uppercase()),
+        format!("session «token|{}/{}==» used", token("IQoJb3JpZ2lu", 60), token("", 60)),
+        format!(
+            "azure «key|{}{}» and «key|{}{}==»",
+            token("", 52),
+            token("JQQJ99", 26),
+            token("/", 75),
+            token("+ASt", 6)
+        ),
+        format!("GET /reset/«jwt|{}»/confirm", token("eyJhbGciOiJIUzI1NiJ9.e30.", 36)),
+    ]);
 }
 
 #[test]

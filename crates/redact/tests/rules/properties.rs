@@ -52,6 +52,13 @@ const PIECES: &[&str] = &[
     "PASSWORD '",
     "%40",
     "%3D",
+    "%22",
+    "%5C",
+    "%0A",
+    "\\u0022",
+    "\\x40",
+    "&quot;",
+    "&#233;",
     "@tcp(",
     "\x1b[0m",
     "\x08",
@@ -60,6 +67,14 @@ const PIECES: &[&str] = &[
     "a1B2c3D4e5F6g7H8a1B2c3D4",
     concat!("-----BEGIN ", "PRIVATE KEY-----"),
     "-----END",
+];
+
+/// Each escapes punctuation as some encoder does.
+const ENCODERS: &[fn(char) -> String] = &[
+    |c| if "\"\\/".contains(c) { format!("\\{c}") } else { c.into() },
+    |c| if "\"\\@&".contains(c) { format!("\\u{:04X}", c as u8) } else { c.into() },
+    |c| if "\"@&".contains(c) { format!("&#{};", c as u8) } else { c.into() },
+    |c| if c.is_alphanumeric() { c.into() } else { format!("%{:02x}", c as u8) },
 ];
 
 fn soup() -> impl Strategy<Value = String> {
@@ -104,6 +119,14 @@ proptest! {
         let text = (0..depth).fold(inner, |text, _| json!({"body": text}).to_string());
         let redacted = Redactor::default().text(&text);
         prop_assert!(!redacted.contains("MARKER") && redacted.contains("bob"), "{text}\n{redacted}");
+    }
+
+    #[test]
+    fn a_secret_never_survives_layers_of_escapes(layers in prop::collection::vec(select(ENCODERS), 0..5)) {
+        let inner = json!({"user": "alice", "password": "a \"MARKER", "to": "MARKER@example.com"}).to_string();
+        let text = layers.iter().fold(inner, |text, encode| text.chars().map(encode).collect());
+        let redacted = Redactor::default().text(&text);
+        prop_assert!(!redacted.contains("MARKER") && redacted.contains("alice"), "{text}\n{redacted}");
     }
 
     #[test]

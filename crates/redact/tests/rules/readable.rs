@@ -50,6 +50,8 @@ fn build_output_and_code() {
     check(&[
         "--- PASS: TestLogin (0.01s)",
         "pass=12 fail=0",
+        r"C:\new\tokens\u0040.txt at 100%25 &amp; 5%, GET /a%20b?q=tokens%3A1 &#; &#99999999;",
+        "pul-request-checks-for-the-storefront-and-its-dependencies dapi.Client squ_size task_test_runner_module.js 1//0 glagent-7d9f8c6b5-x2x9z",
         "ok  example.com/auth/token:12",
         "git@github.com:acme/shop.git ssh://deploy@host.example.com/x",
         "lodash@4.17.21 @types/node@20.1.0-beta.x actions/checkout@v4 icon@2x.png getty@tty1.service",
