@@ -7,6 +7,7 @@ use crate::reader::{Line, Reader};
 
 const MAX_SHAPES: usize = 200_000;
 const SHAPE_BYTES: usize = 160;
+const LANES: usize = 16;
 
 /// Hashes only, 2 MiB at most.
 #[derive(Debug, Default)]
@@ -50,19 +51,30 @@ pub(crate) fn shape(text: &[u8]) -> u32 {
     let length = text.len().min(SHAPE_BYTES);
     let mut padded = [0; SHAPE_BYTES + 2];
     padded[1..=length].copy_from_slice(&text[..length]);
-    // Two passes without branches, of which the first runs on vector instructions. It writes 0 for a byte to drop.
-    let mut mapped = [0; 256];
-    let is_numeric = |b: u8| b.is_ascii_digit() | (b == b'.');
-    for at in 0..length.next_multiple_of(32).min(SHAPE_BYTES) {
-        let (before, b, after) = (padded[at], padded[at + 1], padded[at + 2]);
-        let is_dropped = (b == b' ') | (b == b'.') | (b.is_ascii_digit() & is_numeric(before));
-        let is_number = b.is_ascii_digit() & ((b != b'0') | is_numeric(after));
-        mapped[at] = u8::from(!is_dropped).wrapping_neg() & if is_number { b'1' } else { b };
-    }
     let (mut kept, mut count) = ([0; 256], 0_u8);
-    for &b in &mapped[..length] {
-        kept[usize::from(count)] = b;
-        count += u8::from(b != 0);
+    for start in (0..length).step_by(LANES) {
+        let window = padded[start..].first_chunk().expect("SHAPE_BYTES is a multiple of LANES");
+        for b in blank_out(window) {
+            kept[usize::from(count)] = b;
+            count += u8::from(b != 0);
+        }
     }
     xxh3_64(&kept[..count.into()]) as u32
+}
+
+/// The bytes between the window's first and last, with 0 for one to drop and `1` for a number other than zero.
+/// Masks stand in for branches, so that this compiles to vector instructions; inlined, it does not.
+#[inline(never)]
+fn blank_out(window: &[u8; LANES + 2]) -> [u8; LANES] {
+    let mask = |holds: bool| u8::from(holds).wrapping_neg();
+    let digit = |b: u8| mask(b.wrapping_sub(b'0') < 10);
+    let numeric = |b: u8| digit(b) | mask(b == b'.');
+    let mut mapped = [0; LANES];
+    for (at, mapped) in mapped.iter_mut().enumerate() {
+        let (before, b, after) = (window[at], window[at + 1], window[at + 2]);
+        let dropped = mask(b == b' ') | mask(b == b'.') | (digit(b) & numeric(before));
+        let number = digit(b) & (mask(b != b'0') | numeric(after));
+        *mapped = !dropped & ((number & b'1') | (!number & b));
+    }
+    mapped
 }
