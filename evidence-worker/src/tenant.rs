@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use exhibit_ci::Repository;
+use exhibit_ci::{Connections, Repository};
 use exhibit_proto::{Code, Failure};
 use exhibit_redact::Redactor;
 use indexmap::IndexMap;
@@ -23,13 +23,13 @@ pub struct Tenant {
 
 impl Tenant {
     pub async fn new(name: &str, whole: &exhibit_config::Config) -> Result<Arc<Self>, SetupError> {
-        let config = &whole.tenants[name];
+        let (config, mut connections) = (&whole.tenants[name], Connections::default());
         Ok(Arc::new(Self {
             name: name.to_owned(),
             config: Arc::clone(config),
             redactor: Redactor::new(&config.redact.patterns)?,
             repositories: (config.repositories.iter())
-                .map(|(name, settings)| (name.clone(), Repository::new(name, settings)))
+                .map(|(name, settings)| (name.clone(), Repository::new(name, settings, &mut connections)))
                 .collect(),
             sources: Sources::connect(config, Embedded::of(name, whole)?).await?,
             slots: Semaphore::new(config.limits.concurrency as usize),

@@ -2,13 +2,16 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use exhibit_config::{Connection, EventType};
+use exhibit_ci::Connections;
+use exhibit_config::EventType;
 use exhibit_runtime::{Outbound, Secret};
 
 pub struct Tenant {
     pub name: String,
     pub config: Arc<exhibit_config::Tenant>,
-    pub repositories: HashMap<String, Repository>,
+    repositories: HashMap<String, Repository>,
+    /// The configured names, by their lower case.
+    spellings: HashMap<String, String>,
     pub routes: HashMap<String, Route>,
     pub change_secret: Option<Secret>,
 }
@@ -26,22 +29,32 @@ pub struct Route {
 
 impl Tenant {
     pub fn new(name: &str, config: Arc<exhibit_config::Tenant>) -> Self {
+        let mut connections = Connections::default();
         let repositories = config.repositories.iter().map(|(name, settings)| {
-            let webhook_secret = settings.webhook_secret_file.as_deref().map(Secret::new);
-            (name.clone(), Repository { client: exhibit_ci::Repository::new(name, settings), webhook_secret })
+            let client = exhibit_ci::Repository::new(name, settings, &mut connections);
+            (
+                name.clone(),
+                Repository { client, webhook_secret: settings.webhook_secret_file.as_deref().map(Secret::new) },
+            )
         });
         let routes = config.routes.iter().map(|(name, route)| {
-            let connection = Connection { ca_file: route.ca_file.clone(), ..Connection::new(route.url.clone()) };
-            let (outbound, secret) = (Outbound::new("The receiver", &connection), Secret::new(&route.secret_file));
+            let (outbound, secret) =
+                (Outbound::new("The receiver", &route.connection()), Secret::new(&route.secret_file));
             (name.clone(), Route { outbound, secret, signature: route.signature })
         });
         Self {
             name: name.to_owned(),
             repositories: repositories.collect(),
+            spellings: config.repositories.keys().map(|name| (name.to_ascii_lowercase(), name.clone())).collect(),
             routes: routes.collect(),
             change_secret: config.changes.as_ref().map(|changes| Secret::new(&changes.secret_file)),
             config,
         }
+    }
+
+    /// GitHub's names ignore case.
+    pub fn repository(&self, name: &str) -> Option<&Repository> {
+        self.repositories.get(name).or_else(|| self.repositories.get(self.spellings.get(&name.to_ascii_lowercase())?))
     }
 }
 
@@ -51,14 +64,9 @@ pub fn routes_for(tenant: &exhibit_config::Tenant, kind: EventType) -> impl Iter
 }
 
 /// A repository is polled only if something follows from its runs: an event or a change.
-pub fn polled(tenant: &exhibit_config::Tenant) -> impl Iterator<Item = &str> {
+pub fn is_polled(tenant: &exhibit_config::Tenant, repository: &exhibit_config::Repository) -> bool {
     let kinds = [EventType::RunFailed, EventType::RunRecovered, EventType::RunSucceeded, EventType::FailureAnalyzed];
-    let has_audience = kinds.into_iter().any(|kind| routes_for(tenant, kind).next().is_some());
-    tenant
-        .repositories
-        .iter()
-        .filter(move |(_, it)| has_audience || !it.deploys.is_empty())
-        .map(|(name, _)| name.as_str())
+    !repository.deploys.is_empty() || kinds.into_iter().any(|kind| routes_for(tenant, kind).next().is_some())
 }
 
 pub fn has_work(tenant: &exhibit_config::Tenant) -> bool {

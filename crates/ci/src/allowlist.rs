@@ -53,11 +53,14 @@ impl Allowlist {
 
     /// A name must be allowed itself. A hash must be in the history of an allowed name.
     pub async fn revision(&self, revision: &Revision, scm: &dyn Scm, requests: &Requests) -> Result<()> {
-        if self.every_ref() || !revision.is_hash() && self.branch(revision.as_str()) {
+        if self.every_ref() {
             return Ok(());
         }
         if !revision.is_hash() {
-            return Err(REF_DENIED);
+            let name = revision.as_str();
+            let is_allowed = self.branch(name)
+                && (!revision.may_be_description() || scm.refs(name, requests).await?.iter().any(|(it, _)| it == name));
+            return if is_allowed { Ok(()) } else { Err(REF_DENIED) };
         }
         let exact = self.refs.iter().filter(|pattern| literal_prefix(pattern).is_none());
         for tip in exact.filter_map(|name| Revision::parse(name).ok()) {

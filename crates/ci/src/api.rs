@@ -1,9 +1,11 @@
 //! A provider's API with its credential, and the few kinds of request that are made of it.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use exhibit_config::{Provider, ProviderKind};
+use exhibit_config::{Connection, Provider, ProviderKind};
 use exhibit_runtime::outbound::{Method, Request};
 use exhibit_runtime::{Outbound, Reply};
 use futures::stream::{self, StreamExt};
@@ -19,9 +21,9 @@ pub(crate) const MAX_REPLY_BYTES: usize = 2 << 20;
 const DOWNLOAD_TIME: Duration = Duration::from_mins(10);
 
 pub(crate) struct Api {
-    pub http: Http,
+    pub http: Arc<Http>,
     /// Without one, `Outbound` sends the configured token or password.
-    app: Option<App>,
+    app: Option<Box<App>>,
 }
 
 pub(crate) struct Listed<T> {
@@ -37,17 +39,30 @@ impl<T> Listed<T> {
     }
 }
 
-impl Api {
-    pub fn new(provider: &Provider, repository: &str, purpose: Purpose) -> Self {
+/// One tenant's ways to its providers. Repositories with one credential share its quota, and so a rate limit and the cap
+/// on requests in flight.
+#[derive(Default)]
+pub struct Connections(HashMap<(ProviderKind, Connection, Option<Installation>), Arc<Http>>);
+
+/// An App's id and the account that it is installed on.
+type Installation = (String, String);
+
+impl Connections {
+    pub(crate) fn api(&mut self, provider: &Provider, repository: &str, purpose: Purpose) -> Api {
         let name = match provider.kind {
             ProviderKind::Github => "GitHub",
             ProviderKind::Jenkins => "Jenkins",
             ProviderKind::Bitbucket => "Bitbucket",
         };
-        let app = provider.app.as_ref().map(|app| App::new(app, repository, purpose));
-        Self { http: Http::new(Outbound::new(name, &provider.connection)), app }
+        let owner = repository.split('/').next().unwrap_or_default();
+        let installation = provider.app.as_ref().map(|app| (app.id.clone(), owner.to_ascii_lowercase()));
+        let http = self.0.entry((provider.kind, provider.connection.clone(), installation));
+        let http = http.or_insert_with(|| Http::new(Outbound::new(name, &provider.connection)).into());
+        Api { http: Arc::clone(http), app: provider.app.as_ref().map(|app| App::new(app, repository, purpose).into()) }
     }
+}
 
+impl Api {
     pub async fn get<T: DeserializeOwned>(&self, url: Url, requests: &Requests) -> Result<T> {
         Ok(self.get_page(url, requests).await?.body)
     }

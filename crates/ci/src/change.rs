@@ -38,6 +38,11 @@ impl Revision {
     pub fn is_hash(&self) -> bool {
         is_hash(&self.0)
     }
+
+    /// Unless a ref has the name, git reads `anything-g1a2b3c` as the output of `git describe`, and so as that commit.
+    pub(crate) fn may_be_description(&self) -> bool {
+        self.0.rsplit_once("-g").is_some_and(|(_, hash)| hash.len() >= 4 && hash.bytes().all(|b| b.is_ascii_hexdigit()))
+    }
 }
 
 pub(crate) fn short_ref(name: &str) -> &str {

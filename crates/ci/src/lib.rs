@@ -19,6 +19,7 @@ mod requests;
 mod run;
 mod status;
 
+pub use api::Connections;
 pub use change::{Change, FileChange, FileStatus, Patch, Revision, Selector, Totals, same_commit};
 pub use error::{Error, Result};
 pub use github::{RunEvent, parse_workflow_run};

@@ -3,7 +3,7 @@
 use exhibit_config::ProviderKind;
 
 use crate::allowlist::{Allowlist, REF_DENIED, WORKFLOW_DENIED};
-use crate::api::Api;
+use crate::api::Connections;
 use crate::bitbucket::Bitbucket;
 use crate::github::GitHub;
 use crate::github::app::Purpose;
@@ -26,15 +26,15 @@ pub struct Repository {
 impl Repository {
     /// Reads no file and sends no request. Each credential is read when it is first needed, so a process that only
     /// polls never opens the others.
-    pub fn new(name: &str, config: &exhibit_config::Repository) -> Self {
-        let (api, allowlist) = (Api::new(&config.ci, name, Purpose::ReadRuns), Allowlist::new(config));
+    pub fn new(name: &str, config: &exhibit_config::Repository, connections: &mut Connections) -> Self {
+        let (api, allowlist) = (connections.api(&config.ci, name, Purpose::ReadRuns), Allowlist::new(config));
         let ci: Box<dyn Ci> = match config.ci.kind {
             ProviderKind::Github => Box::new(GitHub::new(api, name)),
             ProviderKind::Jenkins => Box::new(Jenkins::new(api, name, allowlist.clone())),
             ProviderKind::Bitbucket => Box::new(Bitbucket::new(api, name)),
         };
         let scm = config.scm().and_then(|provider| -> Option<Box<dyn Scm>> {
-            let api = Api::new(provider, name, Purpose::ReadSource);
+            let api = connections.api(provider, name, Purpose::ReadSource);
             match provider.kind {
                 ProviderKind::Github => Some(Box::new(GitHub::new(api, name))),
                 ProviderKind::Bitbucket => Some(Box::new(Bitbucket::new(api, name))),
@@ -47,7 +47,7 @@ impl Repository {
                 (provider.app, provider.connection.username) = (None, None);
                 provider.connection.token_file = rerun.token_file.clone();
             }
-            GitHub::new(Api::new(&provider, name, Purpose::Rerun), name)
+            GitHub::new(connections.api(&provider, name, Purpose::Rerun), name)
         });
         Self { name: name.into(), kind: config.ci.kind, allowlist, ci, scm, writer }
     }

@@ -14,7 +14,7 @@ async fn fifty_runs(provider: Provider) -> (FakeCi, Repository, Folder) {
     folder.write("token", TOKEN);
     let config = json!({"version": 1, "tenants": {"acme": {"repositories": {SHOP: {"ci": fake.settings("token")}}}}});
     let config = Config::from_value(config, folder.path()).unwrap();
-    (fake, Repository::new(SHOP, &config.tenants["acme"].repositories[SHOP]), folder)
+    (fake, Repository::new(SHOP, &config.tenants["acme"].repositories[SHOP], &mut Default::default()), folder)
 }
 
 async fn poll(repository: &Repository, minutes: i64, max_pages: u32, etag: Option<&str>) -> Option<Recent> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use url::Url;
 
+use crate::Connection;
 use crate::units::{HttpUrl, Period};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +50,13 @@ pub struct Route {
     /// Allows plain HTTP to a host that is not loopback.
     #[serde(default)]
     pub allow_http: bool,
+}
+
+impl Route {
+    /// The way to the receiver.
+    pub fn connection(&self) -> Connection {
+        Connection { ca_file: self.ca_file.clone(), ..Connection::new(self.url.clone()) }
+    }
 }
 
 fn default_signature() -> Signature {

@@ -62,6 +62,7 @@ async fn with_narrowed_refs_a_commit_must_be_reachable_from_one() {
             (json!({"commit": sha(99)}), false),
             (json!({"ref": sha(4)}), false),
             (json!({"commit": "embargoed"}), false),
+            (json!({"ref": format!("release/1.0-1-g{}", &sha(4)[..8])}), false),
             (json!({"base": "main", "head": sha(4)}), false),
             (json!({"base": "embargoed", "head": "main"}), false),
             (json!({"pull_request": 2}), false),

@@ -21,6 +21,22 @@ async fn a_rate_limit_is_not_a_permission_error_and_is_waited_out() {
 }
 
 #[tokio::test]
+async fn a_rate_limit_holds_for_all_repositories_of_its_credential() {
+    let fake = FakeCi::start(Provider::GitHub).await;
+    let with = |token| json!({"ci": fake.settings(token)});
+    let repositories =
+        json!({SHOP: with("read.token"), "acme/cart": with("read.token"), "acme/own": with("write.token")});
+    let stack = Stack::start_in(folder(), json!({"tenants": {"acme": {"repositories": repositories}}})).await;
+    fake.fail("", Fault::RateLimit(Duration::from_secs(120)));
+    for (repository, requests) in [(SHOP, 1), ("acme/cart", 0), ("acme/own", 1)] {
+        let error = stack.client("acme").call_err("list_ci_runs", json!({"repository": repository})).await;
+        assert_eq!((&*error.code, fake.take_requests().len()), ("rate_limited", requests), "{repository}");
+    }
+    let bare = stack.client("acme").call_err("list_ci_runs", json!({"repository": "cart"})).await;
+    assert!(bare.message.contains("Did you mean acme/cart?"), "{bare:?}");
+}
+
+#[tokio::test]
 async fn other_refusals_name_their_cause() {
     let shop = Shop::on(Provider::GitHub).await;
     for (status, reason, retryable) in [

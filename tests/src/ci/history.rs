@@ -191,6 +191,8 @@ impl Repository {
     /// The history up to a branch or to a hash, which may be shortened.
     pub fn history(&self, revision: &str) -> Option<&[Commit]> {
         self.branches.get(revision).map(Vec::as_slice).or_else(|| {
+            // As git does, for the output of `git describe`.
+            let revision = revision.rsplit_once("-g").map_or(revision, |(_, hash)| hash);
             self.branches.values().find_map(|history| {
                 Some(&history[..=history.iter().position(|commit| commit.sha.starts_with(revision))?])
             })

@@ -131,5 +131,6 @@ fn is_workflow_file(name: &str) -> bool {
 }
 
 fn numeric(id: &str) -> Result<u64> {
-    id.parse().map_err(|_| Error::Invalid("GitHub's run and job ids are numbers, such as \"9001\"."))
+    id.parse()
+        .map_err(|_| Error::Invalid("GitHub's run and job ids are numbers, as list_ci_runs and get_ci_run give them."))
 }

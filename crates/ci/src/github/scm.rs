@@ -16,7 +16,9 @@ impl Scm for GitHub {
     }
 
     async fn range(&self, base: &Revision, head: &Revision, requests: &Requests) -> Result<Change> {
-        Ok(shrinking(|commits| self.compare(base, head, commits, requests)).await?.into())
+        let mut change = Change::from(shrinking(|commits| self.compare(base, head, commits, requests)).await?);
+        change.head_sha = change.head_sha.or_else(|| head.is_hash().then(|| head.as_str().to_owned()));
+        Ok(change)
     }
 
     async fn pull_request(&self, number: u64, requests: &Requests) -> Result<PullRequest> {

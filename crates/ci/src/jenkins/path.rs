@@ -19,7 +19,7 @@ impl JobPath {
     /// A run id is Jenkins's own name for a build: the job's full name, `#`, and the number.
     pub fn parse_run_id(id: &str) -> Result<(Self, u64)> {
         let parts = id.rsplit_once('#').and_then(|(job, number)| Some((Self::parse(job).ok()?, number.parse().ok()?)));
-        parts.ok_or(Error::Invalid("A Jenkins run id is the job's path and a build number, such as \"team/shop#12\"."))
+        parts.ok_or(Error::Invalid("A Jenkins run id is the job's path and a build number, such as \"team/shop#12\". list_ci_runs gives the ids."))
     }
 
     /// The part of an allowlist pattern before its first wildcard.
