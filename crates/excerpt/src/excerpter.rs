@@ -106,9 +106,18 @@ impl Excerpter {
         self.bytes_fed <= self.limits.max_log_bytes
     }
 
-    pub fn finish(mut self) -> Excerpt {
+    pub fn finish(self) -> Excerpt {
         let partial = self.bytes_fed > self.limits.max_log_bytes;
-        // A line that the cap cut may end in half a secret, which no rule would recognise.
+        self.end(partial)
+    }
+
+    /// For a log whose end never came.
+    pub fn break_off(self) -> Excerpt {
+        self.end(true)
+    }
+
+    fn end(mut self, partial: bool) -> Excerpt {
+        // A line that was cut may end in half a secret, which no rule would recognise.
         if !partial {
             self.reader.finish(|line| self.collector.push(line, &self.redactor));
         }

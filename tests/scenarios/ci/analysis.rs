@@ -138,3 +138,25 @@ async fn a_run_without_a_failed_job_says_which_kind_it_is() {
         (vec!["no_data"], vec!["open_run"])
     );
 }
+
+#[tokio::test]
+async fn a_rerun_of_an_old_commit_is_not_compared_with_a_newer_one() {
+    let shop = Shop::on(Provider::GitHub).await;
+    let green = give_history(&shop.fake, &shop.fake);
+    let failed = failed_run(2, TEST_FAILURE).minutes_ago(40);
+    shop.put(Run::new(3, State::Passed).minutes_ago(20));
+    shop.put(failed.rerun(State::Failed));
+    let answer = shop.call("analyze_ci_failure", json!({"run_id": shop.put(failed), "attempt": 2})).await;
+    assert_eq!(answer["data"]["changes"]["since_run_id"], green);
+}
+
+#[tokio::test]
+async fn a_job_that_ran_out_of_time_is_analysed_though_its_run_is_only_cancelled() {
+    for provider in Provider::ALL {
+        let shop = Shop::on(provider).await;
+        let job = Job::new("test", State::Cancelled, "The job exceeded the maximum execution time of 30m0s\n");
+        let run_id = shop.put(Run::new(1, State::Cancelled).job(job));
+        let answer = shop.call("analyze_ci_failure", json!({"run_id": run_id})).await;
+        assert_eq!(column(&answer["data"]["jobs"], "category"), ["infrastructure"], "{provider:?}");
+    }
+}

@@ -67,10 +67,11 @@ async fn secret_like_and_binary_files_are_withheld_and_other_secrets_masked() {
             File::binary("logo.png"),
             File::text("src/db.py", &added(&format!("password = \"hunter2\"\nKEY = '''\n{key}\n'''"))),
             File::text("values.yaml", "@@ -5,2 +5,2 @@ password: |\n   hunter2\n-  hunter2 old\n+  hunter2 new"),
+            File::text("tls_test.go", &format!("@@ -9 +9 @@ {}\n-a\n+b", "hunter2MIIEvQIBA".repeat(4))),
         ];
         let answer = shop_with(provider, files).await.call("get_scm_change", json!({"commit": sha(2)})).await;
         let files = &answer["data"]["files"];
-        assert_eq!(column(files, "withheld"), ["secret_like", "secret_like", "secret_like", "binary", "", ""]);
+        assert_eq!(column(files, "withheld"), ["secret_like", "secret_like", "secret_like", "binary", "", "", ""]);
         assert_eq!(files[4]["hunks"][0]["lines"][0], "+password = \"[REDACTED:password]\"");
         assert!(!answer.to_string().contains("hunter2"), "{answer:#}");
         assert_eq!(gaps(&answer), ["withheld"]);

@@ -1,3 +1,5 @@
+use exhibit_tests::ci::Ending;
+
 use super::*;
 
 fn filler(lines: std::ops::Range<usize>) -> String {
@@ -82,7 +84,7 @@ async fn secrets_are_masked_and_cannot_be_searched_for_and_orders_stay_in_data()
         "{{\"password\": \"hunter2\"}}\nconnecting to postgres://app:hunter2@db/shop\n+ deploy --password hunter2\n\
          Cookie: session=hunter2hunter2\nGET https://blob.example/x?sv=1&sig=hunter2hunter2\n\
          -----BEGIN PRIVATE KEY-----\n{key_line}\n{key_line}\n-----END PRIVATE KEY-----\n\
-         SyntaxError: Unexpected token: }}\n{order}\n"
+         {{\"to\":\"hunter2\\u0040example.com\"}}\nSyntaxError: Unexpected token: }}\n{order}\n"
     );
     let mut run = failed_run(1, log);
     run.jobs[0].name = "deploy --password hunter2".into();
@@ -115,4 +117,26 @@ async fn an_expired_log_is_not_an_empty_one_and_a_growing_one_is_not_complete() 
         let answer = shop.call("get_ci_log", json!({"run_id": shop.put(running), "job_id": job_id})).await;
         assert!(gaps(&answer).contains(if provider == Provider::GitHub { &"not_found" } else { &"in_progress" }));
     }
+}
+
+#[tokio::test]
+async fn a_download_that_stalls_or_breaks_off_gives_the_lines_so_far_and_a_gap() {
+    let fake = FakeCi::start(Provider::GitHub).await;
+    let run_id = fake.put(SHOP, failed_run(1, format!("{TEST_FAILURE}ghp_{}\n", "hunter2".repeat(5))));
+    let tenant = json!({"repositories": {SHOP: {"ci": fake.settings("read.token")}}, "limits": {"deadline": "4s"}});
+    let stack = Stack::start_in(folder(), json!({"tenants": {"acme": tenant}})).await;
+    let (client, run) = (stack.client("acme"), json!({"repository": SHOP, "run_id": run_id}));
+    for ending in [Ending::Break, Ending::Stall] {
+        // In the middle of a token, whose half no rule would know.
+        fake.end_logs(TEST_FAILURE.len() + 14, ending);
+        let (log, analysis) =
+            tokio::join!(client.call("get_ci_log", run.clone()), client.call("analyze_ci_failure", run.clone()));
+        for (answer, excerpt) in [(&log, &log["data"]), (&analysis, &analysis["data"]["jobs"][0]["excerpt"])] {
+            assert!(gaps(answer).contains(&"partial_response") && answer["complete"] == false, "{answer:#}");
+            assert_eq!((&excerpt["partial"], &excerpt["total_lines"]), (&json!(true), &json!(5)), "{ending:?}");
+            assert!(excerpt.to_string().contains("got 90") && !excerpt.to_string().contains("hunter2"));
+        }
+    }
+    fake.end_logs(3, Ending::Break);
+    assert_eq!(client.call_err("get_ci_log", run).await.reason, "connection_lost");
 }

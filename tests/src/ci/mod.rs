@@ -66,6 +66,13 @@ pub enum Fault {
     Delay(Duration),
 }
 
+/// How a log's download ends before the log does.
+#[derive(Clone, Copy, Debug)]
+pub enum Ending {
+    Stall,
+    Break,
+}
+
 #[derive(Default)]
 struct World {
     provider: Provider,
@@ -78,6 +85,7 @@ struct World {
     faults: Vec<(String, Fault)>,
     seen: Vec<Seen>,
     logs: Vec<bytes::Bytes>,
+    log_ending: Option<(usize, Ending)>,
     app: github::AppState,
 }
 
@@ -165,6 +173,11 @@ impl FakeCi {
     /// Applies a fault to every request whose path holds `path_part`, until [`Self::heal`].
     pub fn fail(&self, path_part: &str, fault: Fault) {
         self.world.lock().faults.push((path_part.into(), fault));
+    }
+
+    /// Has the storage send only the first `bytes` of each log.
+    pub fn end_logs(&self, bytes: usize, ending: Ending) {
+        self.world.lock().log_ending = Some((bytes, ending));
     }
 
     pub fn heal(&self) {

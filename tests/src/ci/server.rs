@@ -1,17 +1,20 @@
 //! The two listeners of a fake: the provider's API, and the storage that its logs redirect to.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use futures::stream::{self, StreamExt};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
 use super::exchange::{Request, Seen};
-use super::{FakeCi, Fault, Provider, World, bitbucket, github, jenkins};
+use super::{Ending, FakeCi, Fault, Provider, World, bitbucket, github, jenkins};
 use crate::FakeServer;
 
 type Shared = Arc<Mutex<World>>;
@@ -61,11 +64,26 @@ async fn storage(State(world): State<Shared>, method: Method, uri: Uri, headers:
     let response = match log {
         // Object stores refuse a signed link that comes with a second credential.
         _ if headers.contains_key(header::AUTHORIZATION) => StatusCode::BAD_REQUEST.into_response(),
-        Some(log) => log.into_response(),
+        Some(log) => match world.log_ending {
+            Some((bytes, ending)) => ended_early(log.slice(..bytes), ending).into_response(),
+            None => log.into_response(),
+        },
         None => StatusCode::NOT_FOUND.into_response(),
     };
     world.seen.push(seen(method, &uri, &headers, &response, true));
     response
+}
+
+fn ended_early(start: Bytes, ending: Ending) -> Body {
+    let end = async move {
+        match ending {
+            Ending::Stall => std::future::pending().await,
+            // The start must have left before the connection is dropped.
+            Ending::Break => tokio::time::sleep(Duration::from_millis(200)).await,
+        }
+        Err(std::io::Error::other("the download breaks off"))
+    };
+    Body::from_stream(stream::iter([Ok(start)]).chain(stream::once(end)))
 }
 
 fn seen(method: Method, uri: &Uri, headers: &HeaderMap, response: &Response, to_storage: bool) -> Seen {

@@ -22,6 +22,7 @@ pub struct History {
     pub last_green: Option<Run>,
     /// There are older runs that were not read.
     pub cut: bool,
+    pub has_unreadable: bool,
 }
 
 impl History {
@@ -31,15 +32,22 @@ impl History {
         // Forks choose their own branch names, so a name ties a fork's run only to runs of the same commit.
         let related =
             |other: &Run| other.branch == run.branch && (other.sha == run.sha || !run.from_fork && !other.from_fork);
-        let mut history = Self { runs: Vec::new(), last_green: None, cut: true };
+        let mut history = Self { runs: Vec::new(), last_green: None, cut: true, has_unreadable: false };
         for number in 1..=MAX_PAGES {
             let page = match session.repository.page(query, number, None, requests).await {
                 Err(Error::RequestsSpent) if number > 1 => break,
                 reply => reply?.map(|page| page.value).unwrap_or_default(),
             };
             history.cut = page.more_before.is_some();
+            history.has_unreadable |= page.unreadable > 0;
             history.runs.extend(page.runs.into_iter().filter(related));
-            let earlier = |other: &&Run| other.is_green() && other.id != run.id && other.order() < run.order();
+            // Asked for by attempt, GitHub dates a rerun from its own start, after runs of newer commits.
+            let earlier = |other: &&Run| {
+                other.is_green()
+                    && other.id != run.id
+                    && other.order() < run.order()
+                    && (run.attempt == 1 || other.number < run.number)
+            };
             history.last_green = history.runs.iter().find(earlier).cloned();
             if history.last_green.is_some() || !history.cut {
                 break;

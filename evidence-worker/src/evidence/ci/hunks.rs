@@ -50,12 +50,8 @@ pub fn read(patch: &str, room: &mut Room, redactor: &Redactor) -> (Vec<Hunk>, bo
             return (hunks, true);
         }
         if is_header {
-            // Git ends a header with an enclosing line, which may be the key of a secret block.
-            let enclosing = line.splitn(3, "@@").nth(2).unwrap_or_default().trim_start();
-            if !enclosing.is_empty() {
-                [&mut old, &mut new].into_iter().for_each(|state| state.skip(enclosing.as_bytes()));
-            }
-            hunks.push(Hunk { header: redactor.text(line).cut(LINE_BYTES), lines: Vec::new() });
+            hunks
+                .push(Hunk { header: header(line, [&mut old, &mut new], redactor).cut(LINE_BYTES), lines: Vec::new() });
             room.hunks -= 1;
             continue;
         }
@@ -71,6 +67,16 @@ pub fn read(patch: &str, room: &mut Room, redactor: &Redactor) -> (Vec<Hunk>, bo
         room.lines -= 1;
     }
     (hunks, cut)
+}
+
+/// Git ends a header with an earlier line of the file, which may be the key of a secret block or a line of its body.
+fn header(line: &str, states: [&mut LineState; 2], redactor: &Redactor) -> Redacted {
+    let Some((ranges, enclosing)) = line.split_once(" @@ ") else { return redactor.text(line) };
+    states.into_iter().for_each(|state| state.skip(enclosing.as_bytes()));
+    match redactor.text(enclosing) {
+        alone if alone == enclosing => redactor.text(line),
+        alone => redactor.text(&format!("{ranges} @@ {alone}")),
+    }
 }
 
 fn context(text: &str, old: &mut LineState, new: &mut LineState, redactor: &Redactor) -> Redacted {

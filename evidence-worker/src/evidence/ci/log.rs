@@ -5,7 +5,7 @@ use std::sync::Arc;
 use exhibit_ci::{Error, Job, Run};
 use exhibit_config::Toolset;
 use exhibit_excerpt::{Baseline, Block, Excerpt, Excerpter, FailedStep, Hints, Limits, Mode};
-use exhibit_proto::{CiLogMode, Failure, GetCiLog, Reason};
+use exhibit_proto::{CiLogMode, Code, Failure, GetCiLog, Reason};
 use exhibit_redact::Redacted;
 use futures::TryStreamExt;
 use schemars::JsonSchema;
@@ -117,7 +117,7 @@ async fn chosen_job(plan: &GetCiLog, session: &Session<'_>, run: &Run) -> Result
     let Some(id) = &plan.job_id else {
         let jobs = session.jobs(run, &session.requests.keeping(REQUESTS_PER_LOG)).await?;
         let is_only_one = jobs.len() == 1;
-        let job = jobs.into_iter().next().filter(|job| job.is_red() || is_only_one);
+        let job = jobs.into_iter().next().filter(|job| job.is_red() || job.is_cancelled() || is_only_one);
         let required = || Failure::invalid_arguments("No job of this run failed. Pass a `job_id` from get_ci_run.");
         return job.map(Some).ok_or_else(required);
     };
@@ -158,17 +158,40 @@ pub async fn excerpt(
     limits: Limits,
 ) -> Result<Excerpt, Error> {
     let call = session.call;
-    let mut log = session.repository.log(run, job, &session.requests).await?;
     let mut excerpter = Excerpter::new(mode, limits, &call.tenant.redactor);
-    while let Some(chunk) = log.try_next().await?
-        && excerpter.feed(&chunk)
-    {
-        // A fast download never waits, and would keep other calls off this thread.
-        tokio::task::yield_now().await;
-    }
-    let excerpt = excerpter.finish();
-    if excerpt.partial {
-        call.gap(Reason::Truncated, format!("Only the first {} MiB of a log are read.", limits.max_log_bytes >> 20));
+    let download = async {
+        let mut log = session.repository.log(run, job, &session.requests).await?;
+        while let Some(chunk) = log.try_next().await?
+            && excerpter.feed(&chunk)
+        {
+            // A fast download never waits, and would keep other calls off this thread.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    };
+    // The rest of the time is for ranking the lines and recording the answer.
+    let ended = session.within(0.8, download).await;
+    let excerpt = if ended.is_ok() { excerpter.finish() } else { excerpter.break_off() };
+    match ended {
+        Err(error) if excerpt.total_lines == 0 => return Err(error),
+        Err(error) => {
+            let is_late = matches!(&error, Error::Transport(failure) if failure.code() == Code::DeadlineExceeded);
+            let (cause, advice) = if is_late {
+                ("Time ran out", "The operator can raise limits.deadline.")
+            } else {
+                ("The download broke off", "Try again.")
+            };
+            let detail =
+                format!("{cause} after line {} of a log, so its end was not read. {advice}", excerpt.total_lines);
+            call.gap(Reason::PartialResponse, detail);
+        }
+        Ok(()) if excerpt.partial => {
+            call.gap(
+                Reason::Truncated,
+                format!("Only the first {} MiB of a log are read.", limits.max_log_bytes >> 20),
+            );
+        }
+        Ok(()) => {}
     }
     if job.conclusion.is_none() {
         call.gap(Reason::InProgress, "The job has not finished, so its log is still growing.");

@@ -28,7 +28,9 @@ impl<'a> Session<'a> {
         let same_but_for_case = || repositories.values().find(|known| known.name().eq_ignore_ascii_case(name));
         let repository = repositories.get(name).or_else(same_but_for_case).ok_or_else(|| {
             let near = names::unknown(Reason::NotFound, "", name, repositories.keys().map(String::as_str)).near_matches;
-            let hint = near.first().map_or("get_readiness lists them.".into(), |near| format!("Did you mean {near}?"));
+            let but_for_owner = repositories.keys().find(|known| known.rsplit('/').next() == Some(name));
+            let near = but_for_owner.or(near.first());
+            let hint = near.map_or("get_readiness lists them.".into(), |near| format!("Did you mean {near}?"));
             Failure::policy_denied(format!("That is not one of this tenant's repositories. {hint}"))
         })?;
         let settings = &call.tenant.config.repositories[repository.name()];

@@ -42,8 +42,8 @@ impl FailedJob {
     ) -> Self {
         let (call, compared_with_green_log) = (session.call, baseline.is_some());
         let (excerpt, reported) = futures::join!(
-            session.within(0.9, log::excerpt(session, run, job, log::failure_mode(job, baseline), limits)),
-            session.within(0.9, session.repository.reported_test_failures(run, job, &session.requests)),
+            log::excerpt(session, run, job, log::failure_mode(job, baseline), limits),
+            session.within(0.8, session.repository.reported_test_failures(run, job, &session.requests)),
         );
         let mut excerpt = session.part("A failed job's log", excerpt);
         if excerpt.as_ref().is_some_and(|excerpt| excerpt.truncated) {

@@ -74,6 +74,9 @@ impl Evidence for AnalyzeCiFailure {
             let beside_logs = session.requests.keeping(REQUESTS_PER_LOG * failed.len() as u32);
             let history = session.within(0.25, History::read(&session, &run, &beside_logs)).await;
             let history = session.part("The workflow's earlier runs", history);
+            if history.as_ref().is_some_and(|history| history.has_unreadable) {
+                call.gap(Reason::PartialResponse, "Some of the workflow's earlier runs could not be read.");
+            }
             let last_green = history.as_ref().and_then(|history| history.last_green.as_ref());
             let spare = beside_logs.keeping(changes::requests_needed(&session));
             let mut baselines = Vec::new();
@@ -101,8 +104,9 @@ async fn failed_jobs(session: &Session<'_>, run: &Run, max_jobs: usize) -> Resul
     let reserve = REQUESTS_PER_LOG.min(session.requests.left().saturating_sub(1));
     let mut jobs = session.jobs(run, &session.requests.keeping(reserve)).await?;
     let failed = jobs.iter().filter(|job| job.is_red()).count();
-    // GitHub ends a job that runs out of time as cancelled, and fails its run.
-    jobs.retain(|job| if failed == 0 && run.is_red() { job.is_cancelled() } else { job.is_red() });
+    // GitHub and Jenkins end a job that runs out of time as cancelled, and often its run too.
+    let may_have_timed_out = failed == 0 && run.is_finished() && !run.is_green();
+    jobs.retain(|job| if may_have_timed_out { job.is_cancelled() } else { job.is_red() });
     if jobs.is_empty() && run.is_red() {
         session
             .call
