@@ -127,7 +127,17 @@ async fn an_expired_link_is_gone_and_gives_its_room_back() {
     let never = shop.open("/evidence/00").await;
     eventually("expiry", async || (shop.open(&first).await == never).then_some(())).await;
     link(&shop).await;
-    assert_eq!(stored(&stack).await, 2);
+}
+
+#[tokio::test]
+async fn expired_copies_are_deleted_though_their_tenant_makes_no_more() {
+    let stack = start(json!({"worker": {"links": {"lifetime": "2s"}}})).await;
+    link(&stack.client("shop")).await;
+    let lasting = "INSERT INTO evidence_links VALUES ('bank', '00', {now} + 600000, 0, 1, '')";
+    database(&stack).execute(lasting, &[]).await.unwrap();
+    let shops = async || database(&stack).first("SELECT id FROM evidence_links WHERE tenant = 'shop'", &[]).await;
+    eventually("the sweep", async || shops().await.unwrap().is_none().then_some(())).await;
+    assert_eq!(stored(&stack).await, 1);
 }
 
 #[tokio::test]

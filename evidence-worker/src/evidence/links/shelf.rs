@@ -43,8 +43,9 @@ pub async fn get(call: &Call, id: &str) -> Result<Option<(i64, Vec<u8>)>, Error>
 
 /// Deletes expired copies, also those of tenants that make no more links or are no longer configured.
 pub async fn sweep_links(worker: Weak<Worker>) {
-    loop {
-        tokio::time::sleep(SWEEP_EVERY).await;
+    // A copy outlasts its expiry by no more than its lifetime.
+    while let Some(lifetime) = worker.upgrade().map(|worker| worker.config.load().worker.links.lifetime) {
+        tokio::time::sleep(lifetime.clamp(Duration::from_secs(1), SWEEP_EVERY)).await;
         let Some(worker) = worker.upgrade() else { return };
         if let Err(error) = worker.database.execute("DELETE FROM evidence_links WHERE expires_at <= {now}", &[]).await {
             tracing::warn!(%error, "cannot delete expired evidence links");
