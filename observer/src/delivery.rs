@@ -22,7 +22,7 @@ use crate::{
 const BATCH: i64 = 64;
 /// A slow receiver's progress is committed at least this often.
 const BATCH_TIME: Duration = Duration::from_secs(1);
-const PENDING: &str = "NOT dead AND tenant = $1 AND route = $2 AND stream = $3";
+const PENDING: &str = "dead = FALSE AND tenant = $1 AND route = $2 AND stream = $3";
 
 static ATTEMPTS: LazyLock<Counters<1>> =
     LazyLock::new(|| register("deliveries", "Attempts to deliver an event, by outcome", Family::default()));

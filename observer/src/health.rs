@@ -1,6 +1,6 @@
 //! Whether events are flowing. It is read from the database, so every replica gives the same answer.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::sync::LazyLock;
 
 use axum::{Json, Router, http::StatusCode, routing::get};
 use exhibit_config::Config;
@@ -82,21 +82,15 @@ async fn problems(store: &Store, config: &Config) -> Result<Vec<Problem>, Error>
     let patience = millis(config.observer.poll_interval * INTERVALS_TOLERATED + config.observer.lease);
     let sql = "SELECT tenant, name, problem FROM observer_jobs \
                WHERE kind = 'poll' AND (problem IS NOT NULL OR COALESCE(succeeded_at, created_at) < {now} - $1)";
-    let mut polls = HashMap::new();
-    for row in store.all(sql, exhibit_store::args![patience]).await? {
-        let (tenant, repository, problem): (String, String, Option<String>) = row.tuple()?;
-        polls.insert((tenant, repository), problem);
-    }
     let mut problems = Vec::new();
-    for (tenant, settings) in config.tenants.iter().filter(|_| !polls.is_empty()) {
-        let troubled =
-            tenant::polled(settings).filter_map(|name| polls.get_key_value(&(tenant.clone(), name.to_owned())));
-        problems.extend(troubled.map(|((tenant, name), problem)| Problem {
-            kind: if problem.is_some() { Kind::IncompletePoll } else { Kind::StuckPoll },
-            tenant: tenant.clone(),
-            name: name.clone(),
-            detail: problem.clone().unwrap_or_else(|| "No poll has finished for several intervals.".into()),
-        }));
+    for row in store.all(sql, exhibit_store::args![patience]).await? {
+        let (tenant, name, problem): (String, String, Option<String>) = row.tuple()?;
+        let settings = config.tenants.get(&tenant);
+        if settings.is_some_and(|all| all.repositories.get(&name).is_some_and(|it| tenant::is_polled(all, it))) {
+            let kind = if problem.is_some() { Kind::IncompletePoll } else { Kind::StuckPoll };
+            let detail = problem.unwrap_or_else(|| "No poll has finished for several intervals.".into());
+            problems.push(Problem { kind, tenant, name, detail });
+        }
     }
 
     let failing =
@@ -109,7 +103,7 @@ async fn problems(store: &Store, config: &Config) -> Result<Vec<Problem>, Error>
         ),
         (
             Kind::DeadDeliveries,
-            "SELECT tenant, route, MAX(problem) FROM deliveries WHERE dead GROUP BY tenant, route".into(),
+            "SELECT tenant, route, MAX(problem) FROM deliveries WHERE dead = TRUE GROUP BY tenant, route".into(),
         ),
     ] {
         for row in store.all(&sql, &[]).await? {

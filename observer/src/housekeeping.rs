@@ -1,20 +1,18 @@
-//! Makes the standing jobs that the config asks for, keeps the health metrics fresh, and forgets old runs.
+//! Makes the standing jobs that the config asks for, keeps the health metrics fresh, and has what is old forgotten.
 
 use std::time::{Duration, Instant};
 
 use exhibit_config::{Config, EventType};
 use exhibit_runtime::ConfigWatch;
-use exhibit_store::args;
 use serde_json::json;
 
 use crate::{
     Error, Observer, health,
-    jobs::{self, Kind, millis},
+    jobs::{self, Kind},
+    prune::prune,
     tenant,
 };
 
-/// Over twice the 35 days that a GitHub run can last.
-pub const RUNS_KEPT: Duration = Duration::from_hours(90 * 24);
 const ROUND: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_hours(6);
 
@@ -26,19 +24,20 @@ pub async fn run(observer: &Observer, mut configs: ConfigWatch) {
             // The scheduler logs an outage of the database; here it is enough to try again.
             registered = registered || register(observer, &config).await.is_ok();
             health::check(&observer.store, &config).await.publish();
-            if Instant::now() >= prune_at && prune(observer).await.is_ok() {
+            if Instant::now() >= prune_at && prune(&observer.store, &config.observer).await.is_ok() {
                 prune_at = Instant::now() + PRUNE_EVERY;
             }
         }
         if let Ok(Ok(())) = tokio::time::timeout(ROUND, configs.changed()).await {
-            registered = false;
+            (registered, prune_at) = (false, Instant::now());
         }
     }
 }
 
 async fn register(observer: &Observer, config: &Config) -> Result<(), Error> {
     for (name, settings) in &config.tenants {
-        let polls = tenant::polled(settings).map(|repository| (Kind::Poll, repository));
+        let polled = settings.repositories.iter().filter(|(_, repository)| tenant::is_polled(settings, repository));
+        let polls = polled.map(|(repository, _)| (Kind::Poll, repository.as_str()));
         let checkpoints =
             tenant::routes_for(settings, EventType::TrailCheckpoint).take(1).map(|_| (Kind::Checkpoint, ""));
         let standing: Vec<_> = polls.chain(checkpoints).collect();
@@ -53,14 +52,4 @@ async fn register(observer: &Observer, config: &Config) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-async fn prune(observer: &Observer) -> Result<u64, Error> {
-    Ok(observer
-        .store
-        .execute(
-            "DELETE FROM ci_runs WHERE created_at < {now} - $1 AND (seen_at < {now} - $1 OR outcome = 'running')",
-            args![millis(RUNS_KEPT)],
-        )
-        .await?)
 }

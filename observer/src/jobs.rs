@@ -79,7 +79,9 @@ pub async fn add(
 
 /// A kind that this release does not know is left to one that does.
 pub async fn due_lanes(store: &Store) -> Result<Vec<Lane>, Error> {
-    let rows = store.all("SELECT DISTINCT kind, tenant, lane FROM observer_jobs WHERE due_at <= {now}", &[]).await?;
+    // Given bare columns, SQLite reads every job in their order, and not only those that are due.
+    let sql = "SELECT DISTINCT kind || '', tenant || '', lane || '' FROM observer_jobs WHERE due_at <= {now}";
+    let rows = store.all(sql, &[]).await?;
     let mut lanes = Vec::new();
     for row in rows {
         let (kind, tenant, route): (String, _, _) = row.tuple()?;
@@ -89,10 +91,12 @@ pub async fn due_lanes(store: &Store) -> Result<Vec<Lane>, Error> {
 }
 
 pub async fn take(store: &Store, lane: &Lane, most: usize, lease: Duration) -> Result<Vec<Job>, Error> {
-    let due = "kind = $1 AND tenant = $2 AND lane = $3 AND due_at <= {now}";
+    let this_lane = "kind = $1 AND tenant = $2 AND lane = $3";
+    // COALESCE has SQLite find the rows to update by name, and not by reading all that are due.
     let sql = format!(
-        "UPDATE observer_jobs SET due_at = {{now}} + $5, fence = fence + 1 WHERE {due} AND name IN \
-         (SELECT name FROM observer_jobs WHERE {due} ORDER BY due_at, name LIMIT $4 {{for_update}}) \
+        "UPDATE observer_jobs SET due_at = {{now}} + $5, fence = fence + 1 \
+         WHERE {this_lane} AND COALESCE(due_at <= {{now}}, FALSE) AND name IN (SELECT name FROM observer_jobs \
+         WHERE {this_lane} AND due_at <= {{now}} ORDER BY due_at, name LIMIT $4 {{for_update}}) \
          RETURNING name, fence, state, failures, failing_since, created_at, {{now}}"
     );
     let (kind, mut transaction) = (<&str>::from(lane.kind), store.begin().await?);
@@ -141,8 +145,8 @@ impl Job {
         };
         let (sql, more) = match next {
             Next::Succeeded(wait) => (
-                update(", succeeded_at = {now}, failures = 0, failing_since = NULL, problem = NULL"),
-                vec![wait.map(millis).into()],
+                update(", succeeded_at = $7, failures = 0, failing_since = NULL, problem = NULL"),
+                vec![wait.map(millis).into(), self.now.into()],
             ),
             Next::Failed(problem, wait) => (
                 update(", failures = failures + 1, failing_since = COALESCE(failing_since, {now}), problem = $7"),

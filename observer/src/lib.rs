@@ -14,6 +14,7 @@ mod inbound;
 mod jobs;
 mod observer;
 pub mod outbox;
+mod prune;
 mod scheduler;
 mod signature;
 mod tenant;

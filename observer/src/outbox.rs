@@ -12,10 +12,12 @@ use crate::{
 };
 
 /// Gives the event the next place in its stream, for each route that asks for it. The stream's row stays locked until
-/// the commit, so places are in the order of the commits.
+/// the commit, so places are in the order of the commits. A new stream counts on from those that were pruned.
 pub(crate) async fn add(transaction: &mut Transaction, tenant: &Tenant, event: Event) -> Result<(), Error> {
     let next = "INSERT INTO observer_jobs (kind, tenant, lane, name, sequence, due_at, created_at) \
-                VALUES ('delivery', $1, $2, $3, 1, {now}, {now}) ON CONFLICT (kind, tenant, lane, name) DO UPDATE \
+                VALUES ('delivery', $1, $2, $3, 1 + COALESCE((SELECT sequence FROM observer_jobs \
+                WHERE kind = 'delivery' AND tenant = $1 AND lane = $2 AND name = ''), 0), {now}, {now}) \
+                ON CONFLICT (kind, tenant, lane, name) DO UPDATE \
                 SET sequence = observer_jobs.sequence + 1, due_at = COALESCE(observer_jobs.due_at, {now}) \
                 RETURNING sequence";
     let insert = "INSERT INTO deliveries (tenant, route, stream, sequence, event_id, type, body, queued_at) \

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use exhibit_runtime::CancellationToken;
-use tokio::{sync::Semaphore, task::JoinSet};
+use tokio::{sync::Semaphore, task::JoinSet, time::Instant};
 
 use crate::{
     Error, Observer, checkpoint, ci, delivery,
@@ -14,6 +14,8 @@ use crate::{
 
 /// How soon work that another replica made, or a retry, is noticed.
 const TICK: Duration = Duration::from_millis(200);
+/// Between two looks for work, however long the last one took.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long jobs have to end at shutdown, beyond one delivery.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -29,18 +31,18 @@ fn slots(kind: Kind) -> usize {
 
 pub async fn run(observer: &Arc<Observer>, stop: &CancellationToken) {
     let (mut running, mut lanes, mut was_failing) = (JoinSet::new(), HashMap::new(), false);
+    let mut due = DueLanes { lanes: Vec::new(), next_look: Instant::now() };
     while !stop.is_cancelled() {
-        if observer.config().tenants.values().any(|tenant| tenant::has_work(tenant)) {
-            let started = start_due(observer, &mut lanes, &mut running, stop).await;
-            if let (Err(error), false) = (&started, was_failing) {
-                tracing::error!(%error, "the observer cannot take work");
-            }
-            was_failing = started.is_err();
+        let wake_at = if Instant::now() < due.next_look { due.next_look } else { Instant::now() + TICK };
+        let started = async { start(observer, due.look(observer).await?, &mut lanes, &mut running, stop).await }.await;
+        if let (Err(error), false) = (&started, was_failing) {
+            tracing::error!(%error, "the observer cannot take work");
         }
+        was_failing = started.is_err();
         tokio::select! {
             () = stop.cancelled() => {}
             () = observer.wake.notified() => {}
-            () = tokio::time::sleep(TICK) => {}
+            () = tokio::time::sleep_until(wake_at) => {}
             Some(_) = running.join_next() => while running.try_join_next().is_some() {},
         }
     }
@@ -49,21 +51,41 @@ pub async fn run(observer: &Arc<Observer>, stop: &CancellationToken) {
     _ = tokio::time::timeout(observer.config().observer.delivery_timeout + GRACE, all_ended).await;
 }
 
-async fn start_due(
+/// The lanes that had work at the last look.
+struct DueLanes {
+    lanes: Vec<Lane>,
+    next_look: Instant,
+}
+
+impl DueLanes {
+    /// A look reads every job that is due. One after each job of a backlog would cost the square of its size, so looks
+    /// take a tenth of the time at most.
+    async fn look(&mut self, observer: &Observer) -> Result<&[Lane], Error> {
+        let started = Instant::now();
+        if started >= self.next_look {
+            let has_work = observer.config().tenants.values().any(|tenant| tenant::has_work(tenant));
+            self.lanes = if has_work { jobs::due_lanes(&observer.store).await? } else { Vec::new() };
+            self.next_look = started + (started.elapsed() * 10).min(LONGEST_PAUSE);
+        }
+        Ok(&self.lanes)
+    }
+}
+
+async fn start(
     observer: &Arc<Observer>,
+    due: &[Lane],
     lanes: &mut HashMap<Lane, Arc<Semaphore>>,
     running: &mut JoinSet<()>,
     stop: &CancellationToken,
 ) -> Result<(), Error> {
-    for lane in jobs::due_lanes(&observer.store).await? {
+    for lane in due {
         // Work that this replica's config does not know is kept, for one whose config does.
         let Some(tenant) = observer.tenant(&lane.tenant) else { continue };
         let free = lanes.entry(lane.clone()).or_insert_with(|| Semaphore::new(slots(lane.kind)).into());
         if free.available_permits() == 0 || (lane.kind == Kind::Delivery && !tenant.routes.contains_key(&lane.route)) {
             continue;
         }
-        for job in
-            jobs::take(&observer.store, &lane, free.available_permits(), observer.config().observer.lease).await?
+        for job in jobs::take(&observer.store, lane, free.available_permits(), observer.config().observer.lease).await?
         {
             let slot = Arc::clone(free).try_acquire_owned();
             let (observer, tenant, stop) = (Arc::clone(observer), Arc::clone(&tenant), stop.clone());

@@ -47,6 +47,9 @@ pub struct Observer {
     /// How long a delivery is retried before it is dead: at most seven days.
     #[serde(with = "Period")]
     pub retry_span: Duration,
+    /// How long a change and its watch's result are kept.
+    #[serde(with = "Period")]
+    pub change_retention: Duration,
 }
 
 impl Default for Observer {
@@ -64,6 +67,7 @@ impl Default for Observer {
             max_pages: 10,
             delivery_timeout: Duration::from_secs(10),
             retry_span: DAY,
+            change_retention: 365 * DAY,
         }
     }
 }

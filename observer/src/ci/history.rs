@@ -10,9 +10,9 @@ use serde_json::json;
 use super::facts::Facts;
 use crate::{
     Change, Error, Observer,
-    housekeeping::RUNS_KEPT,
     jobs::{self, Kind, millis},
     outbox,
+    prune::RUNS_KEPT,
     tenant::{self, Tenant},
 };
 
@@ -140,13 +140,18 @@ impl<'a> History<'a> {
         );
         let Some(red) = self.transaction.first(&sql, branch).await? else { return Ok(()) };
         let (created_at, number, attempt): (i64, i64, i64) = red.tuple()?;
-        let sql = format!(
-            "SELECT recovery, facts FROM ci_runs WHERE {BRANCH} AND {GREEN_AFTER} \
-             ORDER BY recovery DESC, created_at, number, attempt LIMIT 1"
-        );
-        let green = self.transaction.first(&sql, &[branch, args![created_at, number, attempt]].concat()).await?;
-        let Some((false, facts)) = green.map(|row| row.tuple::<(bool, String)>()).transpose()? else { return Ok(()) };
-        let facts: Facts = serde_json::from_str(&facts)?;
+        let after_red = [branch, args![created_at, number, attempt]].concat();
+        // In the order of the index, a recovery is among the first rows however long the branch has been green.
+        let first = |also: &str| {
+            format!(
+                "SELECT facts FROM ci_runs WHERE {BRANCH} AND {GREEN_AFTER} {also} ORDER BY created_at, number, attempt LIMIT 1"
+            )
+        };
+        if self.transaction.first(&first("AND recovery"), &after_red).await?.is_some() {
+            return Ok(());
+        }
+        let Some(green) = self.transaction.first(&first(""), &after_red).await? else { return Ok(()) };
+        let facts: Facts = serde_json::from_str(green.get(0)?)?;
 
         let sql =
             "UPDATE ci_runs SET recovery = TRUE WHERE tenant = $1 AND repository = $2 AND run_id = $3 AND attempt = $4";

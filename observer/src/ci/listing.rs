@@ -24,6 +24,8 @@ pub struct Cursor {
     swept_at: i64,
     /// Of the second page and those after it.
     sweep_etags: Vec<Option<String>>,
+    /// The settings by which the last poll told deploys from other runs.
+    pub deploy_rule: Option<String>,
 }
 
 pub struct Listing<'a> {

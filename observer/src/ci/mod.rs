@@ -2,6 +2,7 @@
 
 mod analysis;
 mod facts;
+mod follow;
 mod history;
 mod listing;
 mod poll;

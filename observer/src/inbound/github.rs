@@ -43,8 +43,8 @@ pub(super) async fn receive(
     let addressed: Addressed =
         serde_json::from_str(&payload).map_err(|_| Refusal::invalid("The body names no repository."))?;
     let tenant = observer.tenant(&tenant).ok_or_else(Refusal::unauthorized)?;
-    let found = tenant.repositories.iter().find(|(name, _)| name.eq_ignore_ascii_case(&addressed.repository.full_name));
-    let (name, repository) = found.ok_or_else(Refusal::unauthorized)?;
+    let repository = tenant.repository(&addressed.repository.full_name).ok_or_else(Refusal::unauthorized)?;
+    let name = repository.client.name();
     if !signature::verify_github(super::read(repository.webhook_secret.as_ref())?.expose(), &headers, &body) {
         return Err(Refusal::unauthorized());
     }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{SHOP, Watched};
 
-async fn with_changes() -> Watched {
+pub(super) async fn with_changes() -> Watched {
     Watched::start(Provider::GitHub, &[], |config, folder| {
         write_secret(folder, "changes.secret", SECRET);
         config["tenants"]["t"]["changes"] = json!({"secret_file": "changes.secret"});
@@ -28,7 +28,7 @@ fn post(watched: &Watched, change: &Value) -> reqwest::RequestBuilder {
     http().post(format!("{}/changes/t", watched.stack.server.url("observer"))).body(change.to_string())
 }
 
-async fn report(watched: &Watched, service: &str, time: &str) -> Value {
+pub(super) async fn report(watched: &Watched, service: &str, time: &str) -> Value {
     let reply = post(watched, &json!({"service": service, "kind": "deploy", "time": time}))
         .bearer_auth(SECRET)
         .send()
@@ -161,6 +161,19 @@ async fn a_green_deploy_run_is_a_change_and_an_idle_observer_is_a_gap() {
     assert_eq!((column(&answer["data"]["changes"], "version"), gaps(&answer)), (json!([runs[0].sha]), vec![]));
     watched.sql("UPDATE observer_jobs SET succeeded_at = succeeded_at - 600000").await;
     assert_eq!(gaps(&list("now-1h").await), ["source_unavailable"]);
+}
+
+#[tokio::test]
+async fn runs_from_before_a_workflow_counted_as_a_deploy_are_a_gap() {
+    let mut watched = Watched::github(&[Run::new(1, Passed).minutes_ago(30)]).await;
+    let edit = |config: &mut Value| {
+        let repository = &mut config["tenants"]["t"]["repositories"][SHOP];
+        (repository["deploys"], repository["services"]) = (json!(["ci.yml"]), json!(["shop"]));
+    };
+    watched.stack.reconfigure(edit).await;
+    watched.poll(&[]).await;
+    let answer = watched.stack.client("t").call("list_changes", json!({"start": "now-1h", "end": "now-1m"})).await;
+    assert_eq!((&answer["data"]["changes"], gaps(&answer)), (&json!([]), vec!["outside_retention"]));
 }
 
 #[tokio::test]

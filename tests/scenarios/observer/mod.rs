@@ -4,6 +4,7 @@ mod changes;
 mod delivery;
 mod histories;
 mod polling;
+mod pruning;
 mod webhooks;
 
 use exhibit_store::Store;

@@ -32,7 +32,7 @@ impl Data for Changes {
     }
 }
 
-/// Deploys are known only for as long as their repository has been polled.
+/// Deploys are known only for as long as their repository has been polled for them.
 async fn check_polls(call: &Call, store: &Store, window: Window, service: Option<&String>) -> Result<(), Error> {
     let observer = &call.worker.config.load_full().observer;
     let deploying = call
@@ -45,12 +45,12 @@ async fn check_polls(call: &Call, store: &Store, window: Window, service: Option
     if deploying.is_empty() {
         return Ok(());
     }
-    let sql = "SELECT name, created_at, succeeded_at FROM observer_jobs WHERE kind = 'poll' AND tenant = $1";
+    let sql = "SELECT name, deploys_since, succeeded_at FROM observer_jobs WHERE kind = 'poll' AND tenant = $1";
     let mut polls = foldhash::HashMap::default();
     for row in store.all(sql, args![&call.tenant.name]).await? {
-        let (name, first_start, polled): (String, i64, Option<i64>) = row.tuple()?;
-        let known_from = first_start * NANOS_PER_MILLI - observer.initial_lookback.as_nanos() as i64;
-        polls.extend(polled.map(|polled| (name, Window { start: known_from, end: polled * NANOS_PER_MILLI })));
+        let (name, since, polled): (String, Option<i64>, Option<i64>) = row.tuple()?;
+        let known = |(start, end): (i64, i64)| Window { start: start * NANOS_PER_MILLI, end: end * NANOS_PER_MILLI };
+        polls.extend(since.zip(polled).map(|times| (name, known(times))));
     }
     let known = deploying
         .iter()
@@ -88,7 +88,7 @@ async fn check_service(call: &Call, store: &Store, service: &str) -> Result<(), 
     known.sort_unstable();
     known.dedup();
     if !known.contains(&service) {
-        let detail = "No change has ever been reported for a service of that name, so its changes may go unrecorded.";
+        let detail = "No change is on record for a service of that name, so its changes may go unrecorded.";
         call.add_gap(crate::names::unknown(Reason::UnknownService, detail, service, known));
     }
     Ok(())
@@ -104,6 +104,11 @@ async fn list(call: &Call, store: &Store, plan: &ListChanges, window: Window) ->
     let [start, end] = [window.start, window.end].map(|nanos| (nanos as u64).div_ceil(NANOS_PER_MILLI as u64) as i64);
     let (service, environment) = (plan.service.as_deref(), call.scope_over(window).environment.wanted);
     let rows = store.all(&sql, args![&call.tenant.name, start, end, service, environment, limit as i64 + 1]).await?;
+    let forgotten = "SELECT newest FROM forgotten_changes WHERE tenant = $1 AND newest >= $2";
+    if let Some(row) = store.first(forgotten, args![&call.tenant.name, start]).await? {
+        let newest = Time(row.get::<i64>(0)? * NANOS_PER_MILLI);
+        call.gap(Reason::OutsideRetention, format!("Changes up to {newest} are no longer kept."));
+    }
     if rows.len() > limit {
         call.gap(Reason::Truncated, "There are older changes too. Narrow the window or raise max_rows.");
     } else if let (Some(service), true) = (service, rows.is_empty()) {

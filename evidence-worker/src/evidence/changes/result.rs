@@ -62,9 +62,10 @@ impl Evidence for GetWatchResult {
     async fn gather(&self, call: &Call) -> Result<Option<Sealed>, Failure> {
         call.authority(Authority::Derived);
         match find(call, &self.run_id).await? {
-            Watch::Unknown => {
-                call.gap(Reason::NotFound, "No watch has this id. list_changes gives each change's watch_run_id.")
-            }
+            Watch::Unknown => call.gap(
+                Reason::NotFound,
+                "No watch has this id, or it is no longer kept. list_changes gives each change's watch_run_id.",
+            ),
             Watch::Open => call.gap(
                 Reason::InProgress,
                 "The watch is sealed once the window after the change has settled. Ask again later.",
