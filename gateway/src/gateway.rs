@@ -53,12 +53,18 @@ impl Gateway {
     /// Where links open. On stdio, that is the server at `public_url`, which has the same config and so the same database.
     fn link_prefix(&self) -> Result<String, Failure> {
         let config = self.config.borrow();
-        let bound = self.bound.or(config.gateway.public_url.as_ref().map(|_| config.gateway.listen)).ok_or_else(|| {
-            let message = "There is no page to link to, so cite evidence.receipt instead. For links, connect to \
+        let bound =
+            self.bound.or(config.gateway.public_url.as_ref().map(|_| config.gateway.listen)).ok_or_else(|| {
+                let message = "There is no page to link to, so cite evidence.receipt instead. For links, connect to \
                 `exhibit serve` over HTTP, or start stdio with the --config of a server that sets gateway.public_url.";
-            Failure::new(Code::UnsupportedProvider, message).with_reason("not_configured")
-        })?;
+                Failure::new(Code::UnsupportedProvider, message).with_reason("not_configured")
+            })?;
         Ok(config.gateway.base_url(bound) + EVIDENCE_PATH)
+    }
+
+    /// Whether a tool can work at all in this process.
+    pub(crate) fn can_serve(&self, tool: &Entry) -> bool {
+        tool.name != "create_evidence_link" || self.link_prefix().is_ok()
     }
 
     /// `entry_point` is how the call came in, as the trail records it.

@@ -54,7 +54,7 @@ pub async fn respond(
         }
         ("ping", Era::Legacy) => &mut reply,
         ("tools/list", _) => {
-            let listed = CATALOGUE.iter().filter(|tool| tool.is_listed_for(caller));
+            let listed = CATALOGUE.iter().filter(|tool| tool.is_listed_for(caller) && gateway.can_serve(tool));
             reply.list("tools", listed.map(|tool| &tool.listing)).cache_for(LIST_TTL_MS)
         }
         ("prompts/list", _) => {

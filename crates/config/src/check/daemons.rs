@@ -113,6 +113,7 @@ fn observer(config: &Config, problems: &mut Problems) {
     if let Some(listen) = observer.listen {
         require_tls("observer", listen, observer.tls.as_ref(), problems);
     }
+    positive("observer.change_retention", observer.change_retention, problems);
     for (key, value, maximum) in [
         ("poll_interval", observer.poll_interval, DAY),
         ("lease", observer.lease, Duration::from_hours(1)),

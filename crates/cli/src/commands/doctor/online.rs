@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use exhibit_config::{Config, Connection, Route};
+use exhibit_config::{Config, Route};
 use exhibit_proto::plan::Kind;
 use exhibit_proto::{CallerLimits, ExecuteRequest, GetReadiness, Principal, Question};
 use exhibit_runtime::outbound::Method;
@@ -94,8 +94,7 @@ async fn worker(config: &Config, name: String, roles: Roles) -> anyhow::Result<(
 
 /// Any answer shows that the receiver is there and its certificate is trusted.
 async fn route(route: &Route) -> anyhow::Result<()> {
-    let connection = Connection { ca_file: route.ca_file.clone(), ..Connection::new(route.url.clone()) };
-    Outbound::new("The receiver", &connection).request(Method::HEAD, "").send().await?;
+    Outbound::new("The receiver", &route.connection()).request(Method::HEAD, "").send().await?;
     Ok(())
 }
 
