@@ -63,13 +63,15 @@ pub async fn gather<E: Evidence>(plan: &E, call: &Call) -> Result<E::Data, Failu
     Ok(data)
 }
 
+pub const OUT_OF_TIME: &str = "deadline";
+
 /// For an answer that must be whole, the deadline is one more bound on how much can be read.
 fn time_as_a_bound(failure: Failure) -> Failure {
     if failure.code() != Code::DeadlineExceeded {
         return failure;
     }
     Failure::bound_reached("The source could not deliver the whole window in time. Use a shorter window.")
-        .with_reason("deadline")
+        .with_reason(OUT_OF_TIME)
 }
 
 pub(super) async fn answer<E: Evidence>(plan: &E, call: &Call) -> Result<Vec<u8>, Failure> {

@@ -46,7 +46,8 @@ fn gap(failure: &Failure) -> Gap {
     let stated = serde_json::from_value(failure.reason.as_str().into());
     let reason = stated.unwrap_or(match failure.code() {
         Code::UnsupportedProvider => Reason::NotConfigured,
-        Code::BoundReached => Reason::Truncated,
+        // A source that hangs is an outage, which a watch waits out.
+        Code::BoundReached if failure.reason != kind::OUT_OF_TIME => Reason::Truncated,
         _ => Reason::SourceUnavailable,
     });
     Gap::new(reason, failure.message.as_str())

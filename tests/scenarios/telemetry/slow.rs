@@ -17,7 +17,7 @@ use axum::{
 };
 use exhibit_tests::{
     FakeServer, Stack,
-    records::{START_MS, column, gaps, in_hour, span_id, trace_id},
+    records::{START_MS, column, gaps, in_hour, span, span_id, spans, trace_id},
 };
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -98,11 +98,28 @@ async fn a_slow_scan_of_spans_is_partial_or_reaches_a_bound() {
     let backend = FakeServer::start(Router::new().fallback(post(answer))).await;
     let stack = start("traces", "clickhouse", &backend).await;
     let client = stack.client("t");
-    let (servers, scanned, counted) = tokio::join!(
+    let (context, servers, scanned, counted) = tokio::join!(
+        client.call("get_incident_context", in_hour(json!({"service": "shop"}))),
         client.call("aggregate_spans", in_hour(json!({"filters": [{"key": "kind", "value": "server"}]}))),
         client.call_err("get_genai_reliability", in_hour(json!({}))),
         client.call_err("get_service_spans", in_hour(json!({"service": "shop"}))),
     );
     assert_eq!((&servers["data"]["total"], gaps(&servers)), (&json!(1), vec!["truncated"]));
     assert_eq!([scanned.code, counted.code], ["bound_reached"; 2]);
+    assert_eq!(column(&context["data"]["red"]["missing_evidence"], "reason"), json!(["source_unavailable"]));
+}
+
+#[tokio::test]
+async fn windows_are_compared_by_their_spans_when_their_lines_come_too_slowly() {
+    let backend = FakeServer::start(loki(Arc::new(AtomicBool::new(true)))).await;
+    let tenant = json!({"embedded": {}, "logs": {"type": "loki", "url": backend.url}, "limits": {"deadline": "5s"}});
+    let stack = Stack::start(json!({"tenants": {"t": tenant}})).await;
+    let request =
+        |n: i64| span("shop", "pay", (n as u64 + 1, 1, 0), n * 10_000, if n < 20 { 10 } else { 900 }).server();
+    stack.client("t").ingest(&spans((0..40).map(request))).await;
+    let [start, middle, end] = [0, 200_000, 400_000].map(|millis| START_MS + millis);
+    let windows = json!({"baseline_start": start, "baseline_end": middle, "start": middle, "end": end});
+    let answer = stack.client("t").call("compare_windows", windows).await;
+    assert_eq!(column(&answer["data"]["services"][0]["changes"], "signal"), json!(["self_time_p95_ms"]));
+    assert_eq!(gaps(&answer), ["truncated"; 2]);
 }
