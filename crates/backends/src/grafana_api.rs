@@ -1,15 +1,12 @@
 //! The HTTP manners that Loki and Tempo share: the tenant header, and plain-text errors that differ only in wording.
 
-use std::{str::FromStr, time::Instant};
+use std::time::Instant;
 
 use bytes::Bytes;
 use exhibit_config::Source;
 use exhibit_proto::{Code, Failure, Gap};
 use exhibit_runtime::{Outbound, Reply};
-use serde::{
-    Deserialize, Deserializer,
-    de::{DeserializeOwned, Error},
-};
+use serde::de::DeserializeOwned;
 
 /// Of one call.
 pub const PARALLEL_REQUESTS: usize = 8;
@@ -104,15 +101,5 @@ pub fn within_a_url(conditions: impl Iterator<Item = String>) -> impl Iterator<I
 pub fn note(gaps: &mut Vec<Gap>, gap: Gap) {
     if !gaps.contains(&gap) {
         gaps.push(gap);
-    }
-}
-
-/// A number that is written as a JSON string.
-#[derive(Clone, Copy, Default)]
-pub struct Numeral<T>(pub T);
-
-impl<'de, T: FromStr> Deserialize<'de> for Numeral<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&str>::deserialize(deserializer)?.parse().map(Self).map_err(|_| D::Error::custom("not a number"))
     }
 }

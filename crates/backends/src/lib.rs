@@ -7,6 +7,8 @@ mod go_syntax;
 mod grafana_api;
 mod log_fields;
 mod loki;
+mod memory;
+mod numeral;
 mod prometheus;
 mod tempo;
 

@@ -8,20 +8,24 @@ use std::{
 use exhibit_proto::Failure;
 use parking_lot::RwLock;
 
-const LIFETIME: Duration = Duration::from_secs(300);
 const MAX_ENTRIES: usize = 1024;
 
-pub(super) struct Memory<T>(RwLock<HashMap<String, (Instant, T)>>);
+/// Each fact is kept for `SECONDS`.
+pub struct Memory<T, const SECONDS: u64 = 300>(RwLock<HashMap<String, (Instant, T)>>);
 
-impl<T> Default for Memory<T> {
+impl<T, const SECONDS: u64> Default for Memory<T, SECONDS> {
     fn default() -> Self {
         Self(RwLock::default())
     }
 }
 
-impl<T: Clone> Memory<T> {
+impl<T: Clone, const SECONDS: u64> Memory<T, SECONDS> {
     pub fn recall(&self, key: &str) -> Option<T> {
-        self.0.read().get(key).filter(|(learnt, _)| learnt.elapsed() < LIFETIME).map(|(_, fact)| fact.clone())
+        self.0
+            .read()
+            .get(key)
+            .filter(|(learnt, _)| learnt.elapsed() < Duration::from_secs(SECONDS))
+            .map(|(_, fact)| fact.clone())
     }
 
     pub fn keep(&self, key: &str, fact: T) {

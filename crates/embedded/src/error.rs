@@ -14,6 +14,8 @@ pub enum Error {
     Database(Arc<sqlx::Error>),
     #[error("the embedded store holds a damaged block")]
     Corrupt,
+    #[error("a trace is too large to read whole")]
+    TraceTooLarge,
     #[error("the embedded store has format {0}, which a newer release of Exhibit wrote")]
     NewerFormat(i64),
     #[error("the embedded store is shutting down")]
@@ -40,6 +42,9 @@ impl From<tokio::task::JoinError> for Error {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
+        if matches!(error, Error::TraceTooLarge) {
+            return exhibit_telemetry::trace_too_large();
+        }
         let failure = Self::provider_failed(format!("No evidence could be read: {error}."));
         if matches!(error, Error::Database(_) | Error::Closed) { failure.retryable() } else { failure }
     }

@@ -57,6 +57,11 @@ impl Attributes {
         pairs.fold(0, u64::wrapping_add)
     }
 
+    /// About how many bytes they hold.
+    pub fn weight(&self) -> usize {
+        self.text.len() + size_of_val(&self.ends[..])
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

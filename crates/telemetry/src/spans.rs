@@ -93,9 +93,26 @@ impl Span {
         self.attributes.first_of(semconv::PEER)
     }
 
+    /// About how many bytes it holds, apart from the resource that it shares.
+    pub fn weight(&self) -> usize {
+        let events = self.events.iter().map(|event| size_of_val(event) + event.name.len() + event.attributes.weight());
+        size_of_val(self)
+            + self.name.len()
+            + self.status_message.len()
+            + self.attributes.weight()
+            + events.sum::<usize>()
+    }
+
     pub fn calls_out(&self) -> bool {
         matches!(self.kind, SpanKind::Client | SpanKind::Producer)
     }
+}
+
+/// Of one trace that a source puts together, by [`Span::weight`].
+pub const MAX_TRACE_BYTES: usize = 128 << 20;
+
+pub fn trace_too_large() -> Failure {
+    Failure::bound_reached("A trace is too large to read whole. Use aggregate_spans.")
 }
 
 /// Where the other spans of a window's traces are looked for, when there are too many traces to look each up.

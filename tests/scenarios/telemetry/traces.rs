@@ -92,3 +92,16 @@ async fn a_trace_that_may_still_be_arriving_is_not_complete() {
     let trace = client.call("get_trace", json!({"trace_id": "1"})).await;
     assert_eq!((&trace["complete"], gaps(&trace)), (&json!(false), vec!["window_not_settled"]));
 }
+
+#[tokio::test]
+async fn a_trace_too_large_to_hold_is_refused_and_can_still_be_counted() {
+    let name = "x".repeat(1 << 20);
+    let (_stack, client) = loaded(&[]).await;
+    for batch in 0..5 {
+        client.ingest(&spans((1..=26).map(|n| span("loop", &name, (1, 26 * batch + n, 0), 0, 1)))).await;
+    }
+    for (tool, arguments) in [("get_trace", json!({"trace_id": "1"})), ("search_traces", in_hour(json!({})))] {
+        assert_eq!(client.call_err(tool, arguments).await.code, "bound_reached", "{tool}");
+    }
+    assert_eq!(client.call("aggregate_spans", in_hour(json!({}))).await["data"]["total"], 130);
+}

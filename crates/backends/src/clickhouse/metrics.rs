@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
-use exhibit_proto::{Filter, FilterOp, MetricField, Observed, Reason};
+use exhibit_proto::{Filter, FilterOp, Observed, Reason};
 use exhibit_telemetry::{
     Attributes, Resource, Scanned, Scope, Sink,
-    metrics::{MetricInfo, MetricSource, RawSeries, Sample, Selector, label, otlp},
+    metrics::{MetricInfo, MetricSource, RawSeries, Selector, label, otlp},
 };
 use opentelemetry_proto::tonic::metrics::v1::Metric;
 use serde::Deserialize;
@@ -99,7 +99,7 @@ impl ClickHouse {
             }
         }
         let series =
-            found.into_iter().map(|((labels, _, delta), samples)| in_order(RawSeries { labels, delta, samples }));
+            found.into_iter().map(|((labels, _, delta), samples)| RawSeries { labels, delta, samples }.in_order());
         let series = Observed::whole(series.collect());
         Ok(if has_invalid {
             series.with_gap(Reason::PartialResponse, "Invalid data points were left out.")
@@ -107,16 +107,6 @@ impl ClickHouse {
             series
         })
     }
-}
-
-/// Sorts the samples, and drops those that an exporter sent again. Times may be whole seconds, so two different
-/// deltas can share theirs.
-fn in_order(mut series: RawSeries) -> RawSeries {
-    let fields = [MetricField::Value, MetricField::Count, MetricField::Sum];
-    let size = |sample: &Sample| fields.map(|field| sample.value.field(field).map(f64::to_bits));
-    series.samples.sort_by_key(|sample| (sample.time, sample.start, size(sample)));
-    series.samples.dedup_by_key(|sample| (sample.time, series.delta.then(|| (sample.start, size(sample)))));
-    series
 }
 
 #[async_trait]

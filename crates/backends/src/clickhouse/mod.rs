@@ -19,9 +19,9 @@ use std::{collections::BTreeSet, sync::Arc};
 use async_trait::async_trait;
 use exhibit_proto::{Failure, Observed};
 use exhibit_telemetry::{Attributes, Probe, Resource, Scanned, Scope, Source, SourceInfo, semconv};
-use parking_lot::Mutex;
 
 use self::{api::Api, schema::Schema, select::Select};
+use crate::memory::Memory;
 
 /// The most rows that one scan asks for. It is above the worker's own bound.
 const MAX_SCANNED_ROWS: usize = 2_000_000;
@@ -54,7 +54,7 @@ pub struct ClickHouse {
     matchers: Vec<(String, Vec<String>)>,
     /// The resource attribute that names a service, if the column `ServiceName` does not.
     service_key: Option<String>,
-    schema: Mutex<Option<Arc<Schema>>>,
+    schema: Memory<Arc<Schema>, 60>,
 }
 
 impl ClickHouse {
@@ -76,7 +76,7 @@ impl ClickHouse {
             signal,
             matchers: source.matchers.clone().into_iter().collect(),
             service_key: source.service_label.clone().filter(|key| key != semconv::SERVICE_NAME),
-            schema: Mutex::new(None),
+            schema: Memory::default(),
         })
     }
 

@@ -6,7 +6,7 @@ use opentelemetry_proto::tonic::metrics::v1::{
 };
 use serde::Deserialize;
 
-use crate::grafana_api::Numeral;
+use crate::numeral::Numeral;
 
 pub struct Table {
     pub name: &'static str,

@@ -1,22 +1,17 @@
 //! Which of the exporter's tables and columns the database has. Releases differ, and none alters an existing table.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use exhibit_proto::Failure;
 
 use super::{ClickHouse, api::Statement, exception::misconfigured, sql::Parameters};
 
-const REMEMBERED: Duration = Duration::from_secs(60);
 const COLUMNS: &str = "SELECT table, name, type FROM system.columns \
     WHERE database = currentDatabase() AND startsWith(table, 'otel_')";
 
 pub struct Schema {
     /// Table, name and type.
     columns: Vec<(String, String, String)>,
-    read_at: Instant,
 }
 
 impl Schema {
@@ -32,12 +27,12 @@ impl Schema {
 impl ClickHouse {
     /// Fails unless each table of the source's signal can be read.
     pub(super) async fn schema(&self, deadline: Instant) -> Result<Arc<Schema>, Failure> {
-        let known = self.schema.lock().clone();
-        if let Some(schema) = known.filter(|schema| schema.read_at.elapsed() < REMEMBERED) {
-            return Ok(schema);
-        }
+        self.schema.recall_or("", self.read_schema(deadline)).await
+    }
+
+    async fn read_schema(&self, deadline: Instant) -> Result<Arc<Schema>, Failure> {
         let columns = self.api.rows(Statement { sql: COLUMNS, parameters: &Parameters::default(), deadline }).await?;
-        let schema = Arc::new(Schema { columns, read_at: Instant::now() });
+        let schema = Arc::new(Schema { columns });
         for table in self.signal.tables() {
             let advice = match schema.type_of(table, "ResourceAttributes") {
                 Some(kind) if kind.starts_with("Map(") => continue,
@@ -46,7 +41,7 @@ impl ClickHouse {
             };
             return Err(misconfigured(&advice));
         }
-        *self.schema.lock() = Some(Arc::clone(&schema));
+
         Ok(schema)
     }
 }

@@ -8,8 +8,8 @@ use std::{
 use async_trait::async_trait;
 use exhibit_proto::{Failure, NANOS_PER_SECOND, Observed, Reason, Window};
 use exhibit_telemetry::{
-    Attributes, Detail, Edges, Scanned, Scope, Sink, Span, SpanEvent, SpanGroup, SpanId, SpanKey, SpanKind, SpanQuery,
-    SpanStatus, TraceId, TraceSource, within_reach,
+    Attributes, Detail, Edges, MAX_TRACE_BYTES, Scanned, Scope, Sink, Span, SpanEvent, SpanGroup, SpanId, SpanKey,
+    SpanKind, SpanQuery, SpanStatus, TraceId, TraceSource, trace_too_large, within_reach,
 };
 use serde::Deserialize;
 
@@ -21,8 +21,7 @@ use super::{
 
 /// The exporter's index of when each trace's spans start.
 const EXTENTS: &str = "otel_traces_trace_id_ts";
-/// Of the trace that is being put together.
-const MAX_TRACE_BYTES: usize = 64 << 20;
+
 /// ClickHouse takes 128 KiB in one parameter.
 const MAX_IDS: usize = 2048;
 
@@ -78,14 +77,6 @@ impl Row {
     }
 }
 
-/// About how much memory a span takes.
-fn weight(span: &Span) -> usize {
-    let maps = span.events.iter().map(|event| &event.attributes).chain([&span.attributes, &span.resource.attributes]);
-    let pairs: usize = maps.flat_map(|map| map.iter()).map(|(key, value)| key.len() + value.len() + 16).sum();
-    let events: usize = span.events.iter().map(|event| size_of_val(event) + event.name.len()).sum();
-    size_of_val(span) + span.name.len() + span.status_message.len() + pairs + events
-}
-
 impl ClickHouse {
     /// Streams each span of `rows` once. The value is whether the sink has had enough.
     async fn spans(
@@ -126,13 +117,13 @@ impl ClickHouse {
                 bytes = 0;
                 sink(std::mem::take(&mut trace))?;
             }
-            bytes += weight(&span);
+            bytes += span.weight() + span.resource.attributes.weight();
             trace.push(span);
             if bytes > MAX_TRACE_BYTES { Break(()) } else { Continue(()) }
         };
         let scanned = self.spans(select, query, rows, &mut gather).await?;
         if bytes > MAX_TRACE_BYTES {
-            return Err(Failure::bound_reached("A trace is too large to read whole. Use aggregate_spans."));
+            return Err(trace_too_large());
         }
         Ok(scanned.map(|stopped| stopped || (!trace.is_empty() && sink(trace).is_break())))
     }

@@ -7,7 +7,6 @@ use serde::Deserialize;
 
 use super::Loki;
 
-const KEPT_FOR: Duration = Duration::from_secs(60);
 /// Loki's default, and the most that we ask for.
 const MAX_ENTRIES: usize = 5000;
 
@@ -63,16 +62,12 @@ impl Limits {
 impl Loki {
     /// Older releases and some proxies do not publish limits. Then Loki's defaults stand in.
     pub(super) async fn limits(&self, deadline: Instant) -> Result<Limits, Failure> {
-        if let Some((_, limits)) = self.limits.lock().filter(|(read_at, _)| read_at.elapsed() < KEPT_FOR) {
-            return Ok(limits);
-        }
-        let reply: Reply = match self.get("drilldown-limits", &[], deadline).await {
-            Ok(reply) => reply,
-            Err(failure) if failure.retryable => return Err(failure),
-            Err(_) => Reply::default(),
+        let ask = async {
+            match self.get::<Reply>("drilldown-limits", &[], deadline).await {
+                Err(failure) if failure.retryable => Err(failure),
+                reply => Ok(reply.unwrap_or_default().limits.into()),
+            }
         };
-        let limits = reply.limits.into();
-        *self.limits.lock() = Some((Instant::now(), limits));
-        Ok(limits)
+        self.limits.recall_or("", ask).await
     }
 }

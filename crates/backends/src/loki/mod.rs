@@ -14,11 +14,14 @@ use async_trait::async_trait;
 use exhibit_config::LogsSource;
 use exhibit_proto::{Failure, Observed};
 use exhibit_telemetry::{LogCount, LogQuery, LogRecord, LogSource, Probe, Scanned, Scope, Sink, Source, SourceInfo};
-use parking_lot::Mutex;
+
 use serde::de::DeserializeOwned;
 
 use self::{limits::Limits, logql::label};
-use crate::grafana_api::{Api, Pairs};
+use crate::{
+    grafana_api::{Api, Pairs},
+    memory::Memory,
+};
 
 const SERVICE_NAME: &str = "service_name";
 const BLIND_SPOTS: &str = "Loki does not report chunks that it could not read, lines over 3 hours late that it has \
@@ -30,7 +33,7 @@ pub struct Loki {
     matchers: Vec<(String, Vec<String>)>,
     service_label: String,
     severity_field: Option<String>,
-    limits: Mutex<Option<(Instant, Limits)>>,
+    limits: Memory<Limits, 60>,
 }
 
 impl Loki {
@@ -41,7 +44,7 @@ impl Loki {
             matchers: source.matchers.iter().map(|(key, values)| (label(key), values.clone())).collect(),
             service_label: label(source.service_label.as_deref().unwrap_or(SERVICE_NAME)),
             severity_field: config.fields.severity.clone(),
-            limits: Mutex::new(None),
+            limits: Memory::default(),
         }
     }
 

@@ -4,7 +4,7 @@ use exhibit_proto::{Gap, Reason};
 use exhibit_telemetry::Attributes;
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::grafana_api::Numeral;
+use crate::numeral::Numeral;
 
 #[derive(Deserialize)]
 pub struct Reply<T> {

@@ -7,7 +7,8 @@ use exhibit_proto::{Failure, NANOS_PER_SECOND, now_nanos};
 use exhibit_telemetry::Scope;
 use serde::Deserialize;
 
-use super::{Prometheus, api::BAD_QUERY, memory::Memory, reply::Results};
+use super::{Prometheus, api::BAD_QUERY, reply::Results};
+use crate::memory::Memory;
 
 pub(super) struct Dialect {
     habits: Memory<bool>,

@@ -3,7 +3,7 @@
 mod api;
 mod dialect;
 mod listing;
-mod memory;
+
 pub(crate) mod named;
 mod promql;
 mod range;
@@ -21,7 +21,8 @@ use exhibit_telemetry::{
     metrics::{Grid, MetricInfo, MetricSource, RangeQuery, RawSeries, SERVICE, Selector, Series},
 };
 
-use self::{api::Api, dialect::Dialect, memory::Memory};
+use self::{api::Api, dialect::Dialect};
+use crate::memory::Memory;
 
 /// Where scrapes put the job, and where Prometheus puts OpenTelemetry's `service.name`.
 const DEFAULT_SERVICE_LABEL: &str = "job";

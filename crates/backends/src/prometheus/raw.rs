@@ -12,7 +12,7 @@ use super::{
     promql,
     reply::{NativeHistogram, Time},
 };
-use crate::grafana_api::Numeral;
+use crate::numeral::Numeral;
 
 impl Prometheus {
     /// The selector's metric is a series name here, such as `latency_bucket`.

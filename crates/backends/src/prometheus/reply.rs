@@ -9,7 +9,7 @@ use serde::{
     de::{self, Visitor},
 };
 
-use crate::grafana_api::Numeral;
+use crate::numeral::Numeral;
 
 /// Notices that say nothing was dropped. Prometheus 2 sends them as warnings, and 3 as infos.
 const HARMLESS: [&str; 2] = ["metric might not be a counter", "needed to be fixed for monotonicity"];

@@ -7,7 +7,7 @@ use opentelemetry_proto::tonic::trace::v1::TracesData;
 use prost::Message;
 use serde::{Deserialize, Deserializer};
 
-use crate::grafana_api::Numeral;
+use crate::numeral::Numeral;
 
 pub const PROTOBUF: (&str, &str) = ("accept", "application/protobuf");
 

@@ -1,7 +1,7 @@
 //! Finds the spans of given traces. The index says when a trace has spans; tags say which blocks of that time to read.
 
 use exhibit_proto::{NANOS_PER_SECOND, Window};
-use exhibit_telemetry::{Sink, Span, TraceId};
+use exhibit_telemetry::{MAX_TRACE_BYTES, Sink, Span, TraceId};
 use foldhash::HashMap;
 use sqlx::{Row, SqliteConnection};
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,6 +14,21 @@ use super::{
 use crate::Error;
 
 const BLOCKS_A_STEP: usize = 32;
+
+/// The spans of one trace so far. A producer that never changes its trace id must not fill the memory.
+#[derive(Default)]
+pub(crate) struct Gathered {
+    pub spans: Vec<Span>,
+    bytes: usize,
+}
+
+impl Gathered {
+    pub fn push(&mut self, span: Span) -> Result<(), Error> {
+        self.bytes += span.weight();
+        self.spans.push(span);
+        if self.bytes > MAX_TRACE_BYTES { Err(Error::TraceTooLarge) } else { Ok(()) }
+    }
+}
 
 /// 47 bits, which SQLite stores in six bytes.
 fn index_key(id: TraceId) -> i64 {
@@ -101,11 +116,11 @@ pub(crate) async fn whole_traces(
     }
 
     let selection = Selection { traces: Some(&traces), ..selection };
-    let (mut open, mut spans) = (HashMap::<Tag, Vec<Span>>::default(), Vec::<Span>::new());
+    let (mut open, mut spans) = (HashMap::<Tag, Gathered>::default(), Vec::<Span>::new());
     for step in blocks.rchunks(BLOCKS_A_STEP) {
         scan::read(db, json_list(step.iter().map(|(id, _)| *id)), selection, &mut spans).await?;
-        spans.drain(..).for_each(|span| open.entry(Tag::of_trace(span.trace_id)).or_default().push(span));
-        for mut spans in step.iter().flat_map(|(_, ended)| ended).filter_map(|tag| open.remove(tag)) {
+        spans.drain(..).try_for_each(|span| open.entry(Tag::of_trace(span.trace_id)).or_default().push(span))?;
+        for Gathered { mut spans, .. } in step.iter().flat_map(|(_, ended)| ended).filter_map(|tag| open.remove(tag)) {
             while let Some(id) = spans.first().map(|span| span.trace_id) {
                 let others = spans.extract_if(.., |span| span.trace_id != id).collect();
                 if sink(std::mem::replace(&mut spans, others)).is_break() {

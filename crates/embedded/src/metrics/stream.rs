@@ -139,13 +139,10 @@ impl Stream {
         // Rounding depends on the order of a sum, and the same question must get the same bytes each time.
         let mut found: Vec<_> = found.into_iter().filter_map(|(key, series)| Some((key, series?))).collect();
         found.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        Ok(found.into_iter().map(|(_, series)| series).filter(|series| !series.samples.is_empty()).map(in_order))
+        Ok(found
+            .into_iter()
+            .map(|(_, series)| series)
+            .filter(|series| !series.samples.is_empty())
+            .map(RawSeries::in_order))
     }
-}
-
-/// Sorts the samples, and drops those that an exporter sent again. Two writers' deltas may end at the same time.
-fn in_order(mut series: RawSeries) -> RawSeries {
-    series.samples.sort_by_key(|sample| (sample.time, sample.start));
-    series.samples.dedup_by_key(|sample| (sample.time, sample.start.filter(|_| series.delta)));
-    series
 }

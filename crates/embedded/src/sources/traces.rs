@@ -14,7 +14,7 @@ use sqlx::SqliteConnection;
 use super::{BACKEND, observed, selection};
 use crate::{
     Error, Store,
-    blocks::{self, ERROR_RANK, Having, Scan, Selection, Tag, Tags},
+    blocks::{self, ERROR_RANK, Gathered, Having, Scan, Selection, Tag, Tags},
 };
 
 /// Past this many looks into the trace index, traces are gathered from around the window instead.
@@ -74,12 +74,12 @@ impl TraceSource for Traces {
         let window = blocks::extent(&mut db, &[id], usize::MAX).await?.unwrap_or(Window::ALL);
         let trace = Tags::from_iter([Tag::of_trace(id)]);
         let selection = Selection { window, traces: Some(&trace), ..Selection::ALL };
-        let (mut scan, mut spans) = (Scan::new(&mut db, selection, None).await?, Vec::new());
+        let (mut scan, mut found) = (Scan::new(&mut db, selection, None).await?, Gathered::default());
         while let Some(more) = scan.next(&mut db, |span: &Span| span.trace_id == id).await? {
-            spans.extend(more);
+            more.into_iter().try_for_each(|span| found.push(span))?;
         }
-        let looked_at = if spans.is_empty() { Window::ALL } else { window };
-        Ok(observed(&mut db, looked_at, spans).await?)
+        let looked_at = if found.spans.is_empty() { Window::ALL } else { window };
+        Ok(observed(&mut db, looked_at, found.spans).await?)
     }
 }
 

@@ -34,6 +34,18 @@ pub struct RawSeries {
     pub samples: Vec<Sample>,
 }
 
+impl RawSeries {
+    /// Sorts the samples, and drops those that an exporter sent again. Two different deltas can share their times: two
+    /// writers may send one series, and a source may keep only whole seconds.
+    pub fn in_order(mut self) -> Self {
+        let fields = [MetricField::Value, MetricField::Count, MetricField::Sum];
+        let size = |sample: &Sample| fields.map(|field| sample.value.field(field).map(f64::to_bits));
+        self.samples.sort_by(|a, b| (a.time, a.start).cmp(&(b.time, b.start)).then_with(|| size(a).cmp(&size(b))));
+        self.samples.dedup_by(|a, b| a.time == b.time && (!self.delta || (a.start, size(a)) == (b.start, size(b))));
+        self
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     /// Unix nanoseconds.
