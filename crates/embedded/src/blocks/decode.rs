@@ -141,10 +141,7 @@ pub(super) fn decode<R: Record>(block: &[u8], selection: Selection, records: &mu
 
 fn read<R: Record>(block: &[u8], selection: Selection, records: &mut Vec<R>) -> Option<()> {
     let mut reader = Reader { input: block, strings: Vec::new(), wanted: None, pairs: Vec::new() };
-    let packed = reader.sized()?;
-    // LZ4 expands at most 255 times, and a damaged size could ask for gigabytes.
-    lz4_flex::block::uncompressed_size(packed).ok().filter(|(size, _)| size / 255 <= packed.len())?;
-    let text = lz4_flex::block::decompress_size_prepended(packed).ok()?;
+    let text = lz4_flex::block::decompress_size_prepended(reader.sized()?).ok()?;
     reader.read_strings(str::from_utf8(&text).ok()?)?;
     let having = |Having { any_key, any_value }| (KeySet::new(any_key, &reader.strings), any_value);
     let mut having = selection.having.map(having);
