@@ -56,7 +56,7 @@ fn draw(object: &Object, key: &str, member: &str) -> Option<Html> {
 
     let point = |index: usize, value: f64| {
         let x = if last == 0 { SIDE / 2.0 } else { SIDE * index as f64 / last as f64 };
-        format!("{x:.1} {:.1}", SIDE - SIDE * ((value - low) / interval / f64::from(INTERVALS)))
+        format!("{x:.1} {:.1}", SIDE - SIDE * ((value / interval - low / interval) / f64::from(INTERVALS)))
     };
     let series = |(index, row): (usize, &Value)| Series {
         name: row["labels"]
