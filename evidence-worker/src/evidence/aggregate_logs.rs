@@ -133,7 +133,10 @@ async fn count_in_backend<'a>(
     let counts = call.logs()?.count_logs(call.scope()?, selection.service.as_deref()).await?;
     let needs_severity = selection.min_severity.is_some() || plan.group_by.iter().any(|key| key == "severity");
     let usable = |counts: &[LogCount]| {
-        !counts.is_empty() && (!needs_severity || counts.iter().all(|count| count.severity.is_some()))
+        let total = counts.iter().flat_map(|of| [of.count, of.possible_copies]).try_fold(0, u64::checked_add);
+        total.is_some()
+            && !counts.is_empty()
+            && (!needs_severity || counts.iter().all(|count| count.severity.is_some()))
     };
     let Some(counts) = counts.filter(|counts| usable(&counts.value)) else { return Ok(None) };
     let (mut tallies, mut copies) = (Groups::<Tally>::new(call), 0);

@@ -19,7 +19,7 @@ pub const NOW: jiff::Timestamp = jiff::Timestamp::constant(1_735_693_200, 0);
 pub fn document(input: &[u8]) -> Option<Value> {
     let document = super::document(input, &[("$SECRET", &format!(" ghp_{SECRET} "))])?;
     // An answer repeats the question.
-    (!document["arguments"].to_string().contains(SECRET)).then_some(document)
+    (!json!([document["arguments"], document["calls"]]).to_string().contains(SECRET)).then_some(document)
 }
 
 /// The config of the one tenant, `shop`. Its database cannot be opened, which spares each call a commit.
