@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use exhibit_config::Config;
 use exhibit_proto::{Answer, ExecuteRequest, Failure};
-use exhibit_runtime::ConfigWatch;
+use exhibit_runtime::{ConfigWatch, SecretIndex};
 use exhibit_store::Store;
 use exhibit_trail::Trail;
 use foldhash::HashMap;
@@ -30,6 +30,7 @@ pub struct Worker {
     pub database: Store,
     pub(crate) trail: Trail,
     pub(crate) tenants: ArcSwap<HashMap<String, Arc<Tenant>>>,
+    pub(crate) ingest_keys: ArcSwap<SecretIndex<exhibit_embedded::Store>>,
 }
 
 impl Worker {
@@ -38,7 +39,13 @@ impl Worker {
         let config = configs.borrow_and_update().clone();
         let database = Store::open(&config);
         let trail = Trail::open(&config, database.clone()).map_err(StartError::Trail)?;
-        let worker = Self { config: ArcSwap::new(Arc::clone(&config)), database, trail, tenants: ArcSwap::default() };
+        let worker = Self {
+            config: ArcSwap::new(Arc::clone(&config)),
+            database,
+            trail,
+            tenants: ArcSwap::default(),
+            ingest_keys: ArcSwap::default(),
+        };
         worker.apply(config).await?;
         let worker = Arc::new(worker);
         tokio::spawn(evidence::sweep_links(Arc::downgrade(&worker)));
@@ -76,9 +83,10 @@ impl Worker {
             tenants.insert(name.clone(), tenant);
         }
         self.trail.reconfigure(&config).map_err(StartError::Trail)?;
-        for embedded in tenants.values().filter_map(|tenant| tenant.sources.embedded.as_ref()) {
-            embedded.store.set_limits(config.worker.embedded);
-        }
+        let embedded = tenants.values().filter_map(|tenant| tenant.sources.embedded.as_ref());
+        embedded.clone().for_each(|embedded| embedded.store.set_limits(config.worker.embedded));
+        self.ingest_keys
+            .store(Arc::new(embedded.map(|embedded| (embedded.key.clone(), embedded.store.clone())).collect()));
         self.tenants.store(Arc::new(tenants));
         self.config.store(config);
         Ok(())

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use exhibit_config::Config;
 use exhibit_embedded::{Store, receiver};
-use exhibit_runtime::Secret;
+use exhibit_runtime::{Holder, Secret};
 use exhibit_telemetry::Source;
 
 use super::Connected;
@@ -15,7 +15,7 @@ const USUAL_LAG: Duration = Duration::from_secs(10);
 
 pub struct Embedded {
     pub store: Store,
-    key: Secret,
+    pub key: Secret,
 }
 
 impl Embedded {
@@ -50,14 +50,13 @@ impl Worker {
     }
 
     fn store_opened_by(&self, key: &[u8]) -> Option<Store> {
-        let tenants = self.tenants.load();
-        let all = tenants.values().filter_map(|tenant| tenant.sources.embedded.as_ref());
-        let mut opened = all.filter(|embedded| embedded.key.get().is_ok_and(|own| own.matches(key)));
-        let first = opened.next()?;
-        if opened.next().is_some() {
-            tracing::error!("several tenants have the same ingest key, so it is refused; give each its own");
-            return None;
+        match self.ingest_keys.load().find(key) {
+            Holder::One(store) => Some(store.clone()),
+            Holder::Several => {
+                tracing::error!("several tenants have the same ingest key, so it is refused; give each its own");
+                None
+            }
+            Holder::Nobody => None,
         }
-        Some(first.store.clone())
     }
 }

@@ -1,15 +1,16 @@
 //! Fixed bearer tokens, which follow their files.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use exhibit_config::{Config, Problems};
-use exhibit_runtime::Secret;
+use exhibit_runtime::{Holder, Secret, SecretIndex};
 
 use super::Caller;
 
 const MIN_BYTES: usize = 16;
 
-pub struct StaticTokens(Vec<(Secret, Arc<Caller>)>);
+pub struct StaticTokens(SecretIndex<Arc<Caller>>);
 
 impl StaticTokens {
     pub fn new(config: &Config) -> Self {
@@ -20,18 +21,16 @@ impl StaticTokens {
         Self(entries.collect())
     }
 
-    /// A token that two files hold names no one caller, so it is nobody's.
     pub fn find(&self, token: &str) -> Option<Arc<Caller>> {
-        let mut holders = self.0.iter().filter(|(secret, _)| secret.get().is_ok_and(|text| text.matches(token)));
-        match (holders.next(), holders.next()) {
-            (Some((_, caller)), None) if token.len() >= MIN_BYTES => Some(caller.clone()),
+        match self.0.find(token.as_bytes()) {
+            Holder::One(caller) if token.len() >= MIN_BYTES => Some(caller.clone()),
             _ => None,
         }
     }
 }
 
 pub fn check(config: &Config, problems: &mut Problems) {
-    let mut earlier = Vec::new();
+    let mut earlier = HashSet::new();
     for (i, token) in config.gateway.static_tokens.iter().enumerate() {
         let fault = match Secret::new(&token.token_file).get() {
             Err(error) => error.to_string(),
@@ -39,13 +38,10 @@ pub fn check(config: &Config, problems: &mut Problems) {
             Ok(text) if !text.expose().bytes().all(|byte| byte.is_ascii_graphic()) => {
                 "a token is one word of ASCII, on one line".to_owned()
             }
-            Ok(text) if earlier.iter().any(|other: &exhibit_runtime::SecretText| other.matches(text.expose())) => {
+            Ok(text) if !earlier.insert(text.expose().to_owned()) => {
                 "an earlier entry has the same token; give each its own".to_owned()
             }
-            Ok(text) => {
-                earlier.push(text);
-                continue;
-            }
+            Ok(_) => continue,
         };
         problems.add(format!("gateway.static_tokens[{i}].token_file"), fault);
     }

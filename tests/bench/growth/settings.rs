@@ -10,11 +10,11 @@ use super::grow;
 
 pub async fn run() {
     grow("tenants, each with a token and a source", 30, async |size, column| {
-        // `list_changes` never asks the source.
+        // `get_summary` never asks the source.
         let tenant = |n| json!({"metrics": {"type": "mimir", "url": "http://127.0.0.1:1", "org_id": format!("t{n}")}});
         let config = json!({"tenants": (0..size).map(|n| (format!("t{n}"), tenant(n))).collect::<Value>()});
         let mut stack = column.once("start", Stack::start(config)).await;
-        column.call(&stack.client(&format!("t{}", size - 1)), "list_changes", in_hour(json!({}))).await;
+        column.call(&stack.client(&format!("t{}", size - 1)), "get_summary", json!({})).await;
         column.once("reload, with its wait", stack.reconfigure(|config| config["tenants"]["new"] = json!({}))).await;
     })
     .await;

@@ -1,6 +1,6 @@
 //! Rules between tenants: none may see another's data by accident.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::tenant::sources;
 use crate::{Config, Problems, Source, is_loopback};
@@ -9,6 +9,7 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
     let mut backends: HashMap<_, Vec<(&str, &Source)>> = HashMap::new();
     let mut folded_names = HashMap::new();
     let mut ingest_keys = HashMap::new();
+    let tokens: HashSet<_> = config.gateway.static_tokens.iter().map(|token| &token.token_file).collect();
     for (name, tenant) in &config.tenants {
         if let Some(other) = folded_names.insert(name.to_lowercase(), name) {
             problems
@@ -18,7 +19,7 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
             let path = format!("tenants.{name}.embedded.ingest_key_file");
             if let Some(other) = ingest_keys.insert(file, name) {
                 problems.add(path, format!("tenant `{other}` has the same key; the key decides whose data arrives"));
-            } else if config.gateway.static_tokens.iter().any(|token| token.token_file == *file) {
+            } else if tokens.contains(file) {
                 problems.add(path, "is also a static token; an ingest key is no MCP credential");
             }
         }
