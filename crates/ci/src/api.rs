@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use bytes::Bytes;
 use exhibit_config::{Connection, Provider, ProviderKind};
 use exhibit_runtime::outbound::{Method, Request};
 use exhibit_runtime::{Outbound, Reply};
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::github::app::{App, Purpose};
-use crate::http::{self, Http};
+use crate::http::Http;
 use crate::{Error, LogStream, PreparedWrite, Requests, Result, Tagged};
 
 pub(crate) const MAX_REPLY_BYTES: usize = 2 << 20;
@@ -77,6 +78,12 @@ impl Api {
         etag: Option<&str>,
         requests: &Requests,
     ) -> Result<Option<Listed<T>>> {
+        let Some(Listed { body, etag, has_next }) = self.fetch(url, etag, requests).await? else { return Ok(None) };
+        Ok(Some(Listed { body: serde_json::from_slice(&body).map_err(Error::malformed)?, etag, has_next }))
+    }
+
+    /// Apart from the parsing, so that it is compiled once for all kinds of reply.
+    async fn fetch(&self, url: Url, etag: Option<&str>, requests: &Requests) -> Result<Option<Listed<Bytes>>> {
         let mut request = self.request(Method::GET, &url, requests).await?.header("accept", "application/json");
         if let Some(etag) = etag {
             request = request.header("if-none-match", etag);
@@ -87,7 +94,7 @@ impl Api {
         }
         let etag = reply.header("etag").map(str::to_owned);
         let has_next = reply.header("link").is_some_and(|links| links.contains("rel=\"next\""));
-        Ok(Some(Listed { body: http::json(reply).await?, etag, has_next }))
+        Ok(Some(Listed { body: reply.bytes().await?, etag, has_next }))
     }
 
     /// A log or a diff, which may be behind one redirect.

@@ -90,8 +90,12 @@ impl Change {
     pub(crate) fn totalled(mut self) -> Self {
         if !self.cut {
             self.totals.files.get_or_insert(self.files.len() as u64);
-            self.totals.additions.get_or_insert(self.files.iter().map(|file| file.additions).sum());
-            self.totals.deletions.get_or_insert(self.files.iter().map(|file| file.deletions).sum());
+            self.totals
+                .additions
+                .get_or_insert(self.files.iter().map(|file| file.additions).fold(0, u64::saturating_add));
+            self.totals
+                .deletions
+                .get_or_insert(self.files.iter().map(|file| file.deletions).fold(0, u64::saturating_add));
         }
         self
     }

@@ -7,7 +7,6 @@ use exhibit_runtime::outbound::{Method, Request};
 use exhibit_runtime::{Outbound, Reply};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::{Error, Requests, Result};
@@ -84,10 +83,6 @@ async fn rate_limit(reply: Reply) -> Option<Duration> {
     }
     let says_so = |body: bytes::Bytes| String::from_utf8_lossy(&body).contains("rate limit");
     (reply.status() == 429 || reply.bytes().await.is_ok_and(says_so)).then_some(DEFAULT_PAUSE)
-}
-
-pub(crate) async fn json<T: DeserializeOwned>(reply: Reply) -> Result<T> {
-    serde_json::from_slice(&reply.bytes().await?).map_err(Error::malformed)
 }
 
 impl From<Failure> for Error {

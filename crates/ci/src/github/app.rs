@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 
 use exhibit_config::GithubApp;
-use exhibit_runtime::Secret;
 use exhibit_runtime::outbound::Method;
+use exhibit_runtime::{Reply, Secret};
 use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use crate::http::{Http, json};
+use crate::http::Http;
 use crate::{Error, Requests, Result};
 
 /// A token lasts an hour, and is replaced this long before it ends.
@@ -105,4 +106,8 @@ impl App {
             .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key))
             .map_err(|_| Error::Setup("the GitHub App's key file does not hold an RSA private key in PEM"))
     }
+}
+
+async fn json<T: DeserializeOwned>(reply: Reply) -> Result<T> {
+    serde_json::from_slice(&reply.bytes().await?).map_err(Error::malformed)
 }
