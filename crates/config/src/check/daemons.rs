@@ -1,5 +1,6 @@
 //! Rules for listeners, issuers and the daemons' own settings.
 
+use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -50,10 +51,11 @@ fn gateway(config: &Config, problems: &mut Problems) {
             problems.add(format!("gateway.workers[{i}]"), "expected host:port, such as exhibit-worker:8766");
         }
     }
+    let mut token_files = HashSet::new();
     for (i, token) in gateway.static_tokens.iter().enumerate() {
         let path = format!("gateway.static_tokens[{i}]");
         known_tenant(config, format!("{path}.tenant"), &token.grant.tenant, problems);
-        if gateway.static_tokens[..i].iter().any(|earlier| earlier.token_file == token.token_file) {
+        if !token_files.insert(&token.token_file) {
             problems.add(format!("{path}.token_file"), "an earlier entry has the same token; give each its own");
         }
     }
