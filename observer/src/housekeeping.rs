@@ -24,8 +24,11 @@ pub async fn run(observer: &Observer, mut configs: ConfigWatch) {
             // The scheduler logs an outage of the database; here it is enough to try again.
             registered = registered || register(observer, &config).await.is_ok();
             health::check(&observer.store, &config).await.publish();
-            if Instant::now() >= prune_at && prune(&observer.store, &config.observer).await.is_ok() {
+            if registered && Instant::now() >= prune_at {
                 prune_at = Instant::now() + PRUNE_EVERY;
+                if let Err(error) = prune(&observer.store, &config.observer).await {
+                    tracing::warn!(%error, "cannot delete old runs and changes");
+                }
             }
         }
         if let Ok(Ok(())) = tokio::time::timeout(ROUND, configs.changed()).await {

@@ -16,7 +16,7 @@ pub struct Excerpt {
     /// For a range or a search that a limit ended: the `from_line` that continues it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_line: Option<u64>,
-    /// The log is longer than the cap, and only its start was read.
+    /// Only the start of the log was read. The lines and counts, even of a tail, are of that part.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
     /// `max_lines` or `max_chars` left out lines that the mode would have shown.

@@ -75,7 +75,8 @@ CREATE TABLE changes (
     PRIMARY KEY (tenant, id),
     UNIQUE (tenant, watch_run_id)
 );
-CREATE INDEX changes_by_time ON changes (tenant, time);
+CREATE INDEX changes_by_time ON changes (tenant, time DESC, id);
+CREATE INDEX changes_by_service ON changes (tenant, service, time);
 
 -- The time of the newest change that was pruned, so that an empty list is not taken for a quiet time.
 CREATE TABLE forgotten_changes (

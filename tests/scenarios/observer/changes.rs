@@ -115,6 +115,7 @@ async fn a_watch_gives_a_verdict_that_is_sealed() {
             }));
         }
     }
+    lines.push(log("mended", 1_800_000, "Starting v2"));
     client.ingest(&spans(all_spans)).await;
     client.ingest(&logs(lines)).await;
     report(&watched, "twice", "2026-03-02T10:33:00Z").await;
@@ -129,7 +130,7 @@ async fn a_watch_gives_a_verdict_that_is_sealed() {
         let answer = client.call("get_watch_result", json!({"run_id": run_id})).await;
         assert_eq!((&answer["data"]["verdict"], &answer["data"]["reasons"]), (&json!(verdict), &reasons), "{service}");
         assert_eq!((&event["data"]["verdict"], &event["data"]["receipt"]), (&json!(verdict), &answer["data"]["seal"]));
-        assert_eq!(answer["complete"], service != "absent");
+        assert_eq!(answer["complete"], !["absent", "mended"].contains(&service));
     }
     watched.sql("UPDATE changes SET watch_result = replace(watch_result, 'inconclusive', 'unchanged')").await;
     assert_eq!(client.call_err("get_watch_result", json!({"run_id": run_id})).await.reason, "tampered");

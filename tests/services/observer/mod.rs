@@ -1,2 +1,3 @@
 mod faults;
+mod pruning;
 mod standard_webhooks;

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{COLUMNS, Change, unavailable};
 use crate::{
     call::Call,
-    data::Data,
+    data::{Data, rows_of},
     evidence::{Evidence, Rules},
     values::Time,
 };
@@ -23,13 +23,7 @@ pub struct Changes {
 }
 
 impl Data for Changes {
-    fn rows(&self) -> usize {
-        self.changes.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { changes: self.changes[..rows].to_vec() })
-    }
+    rows_of!(changes);
 }
 
 /// Deploys are known only for as long as their repository has been polled for them.

@@ -11,7 +11,10 @@ use serde::Serialize;
 use super::session::{Session, USUAL_REQUESTS};
 use super::views::RunView;
 use crate::evidence::{Evidence, Rules};
-use crate::{call::Call, data::Data};
+use crate::{
+    call::Call,
+    data::{Data, rows_of},
+};
 
 const MAX_ROWS: usize = 100;
 
@@ -24,13 +27,7 @@ pub struct Runs {
 impl Data for Runs {
     const WHEN_CUT: &'static str = "Raise max_bytes.";
 
-    fn rows(&self) -> usize {
-        self.runs.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { runs: self.runs[..rows].to_vec() })
-    }
+    rows_of!(runs);
 }
 
 impl Evidence for ListCiRuns {

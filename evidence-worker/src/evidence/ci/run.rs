@@ -8,7 +8,10 @@ use serde::Serialize;
 use super::session::{Session, USUAL_REQUESTS};
 use super::views::{JobView, RunView};
 use crate::evidence::{Evidence, Rules};
-use crate::{call::Call, data::Data};
+use crate::{
+    call::Call,
+    data::{Data, rows_of},
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct RunWithJobs {
@@ -24,13 +27,7 @@ impl Data for RunWithJobs {
     const ROWS: &'static str = "jobs";
     const WHEN_CUT: &'static str = "Failed jobs come first. Raise max_bytes for the rest.";
 
-    fn rows(&self) -> usize {
-        self.jobs.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { run: self.run.clone(), jobs: self.jobs[..rows].to_vec(), ..*self })
-    }
+    rows_of!(jobs, run, total_jobs, failed_jobs);
 }
 
 impl Evidence for GetCiRun {

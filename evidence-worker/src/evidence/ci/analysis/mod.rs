@@ -17,7 +17,11 @@ use super::history::{History, REQUESTS_PER_LOG};
 use super::session::Session;
 use super::views::RunView;
 use crate::evidence::{Evidence, Rules};
-use crate::{call::Call, data::Data, notes::Authority};
+use crate::{
+    call::Call,
+    data::{Data, rows_of},
+    notes::Authority,
+};
 
 const MAX_JOBS: usize = 10;
 const MAX_FILES: usize = 25;
@@ -39,13 +43,7 @@ impl Data for Analysis {
     const ROWS: &'static str = "jobs";
     const WHEN_CUT: &'static str = "Raise max_bytes.";
 
-    fn rows(&self) -> usize {
-        self.jobs.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { jobs: self.jobs[..rows].to_vec(), ..self.clone() })
-    }
+    rows_of!(jobs, run, failed_jobs, changes, flake, remediation);
 
     fn account(&self, call: &Call) {
         call.used("jobs", self.jobs.len());
