@@ -16,10 +16,7 @@ pub(crate) use shape::Shape;
 pub use shared::Shared;
 pub use time::{Time, window};
 
-/// The last step, after normalising. Only a type's own `Deserialize` can still object.
+/// The last step, after normalising. Only a type's own `Deserialize` can still object, and it says to what.
 pub(crate) fn typed<T: DeserializeOwned>(arguments: Value) -> Result<T, Failure> {
-    // Tracking the path allocates for every key, so it is done only to explain a failure.
-    T::deserialize(&arguments)
-        .or_else(|_| serde_path_to_error::deserialize(&arguments))
-        .map_err(|error| Failure::invalid_arguments(format!("`{}`: {}.", error.path(), error.inner())))
+    T::deserialize(&arguments).map_err(|error| Failure::invalid_arguments(error.to_string()))
 }

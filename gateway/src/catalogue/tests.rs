@@ -101,8 +101,8 @@ fn a_refusal_names_the_field_and_what_would_be_valid() {
         (json!({"order": "up"}), "`order` must be one of newest, oldest."),
         (json!({"contains": "x".repeat(4097)}), "`contains` must be a string of at most 4096 characters."),
         (json!({"filters": [{"key": "a", "op": "regex", "value": "b"}]}), "`filters[0].op` must be one of eq, neq,"),
-        (json!({"filters": [{"key": "a", "op": "in", "value": "b"}]}), "`filters[0]`: op `in` takes a list"),
-        (json!({"filters": [{"key": "a"}]}), "`filters[0]`: give one `value`"),
+        (json!({"filters": [{"key": "a", "op": "in", "value": "b"}]}), "The filter on `a` has op `in`, which takes"),
+        (json!({"filters": [{"key": "a"}]}), "The filter on `a` needs one `value`"),
         (json!({"filters": vec![json!({"key": "a", "value": "b"}); 17]}), "`filters` must be a list of 0 to 16 items."),
     ] {
         let failure = ask(sent.clone()).unwrap_err();
