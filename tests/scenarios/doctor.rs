@@ -61,7 +61,7 @@ async fn files_sources_issuers_and_routes_are_checked_without_printing_a_secret(
     });
     Stack::write_config(&folder, "exhibit.json", config);
     let files = [
-        ("error trail.signing_key_file", "is not the PEM key"),
+        ("error trail.signing_key_file", "is not an Ed25519 private key"),
         ("error tenants.shop.routes.up.secret_file", "chmod 600"),
         ("error tenants.shop.routes.down.secret_file", "`exhibit keygen webhook FILE` makes one"),
     ];
@@ -123,4 +123,15 @@ async fn the_sources_that_flags_name_are_checked() {
     command.current_dir(folder.path());
     let run = finish(command, "").await;
     assert!(run.code == Some(1) && run.stdout.contains("Prometheus answered 404. Check its URL."), "{}", run.stdout);
+}
+
+#[tokio::test]
+async fn a_named_query_that_ignores_the_tenants_match_is_a_warning() {
+    let folder = Folder::new();
+    let shop = json!({
+        "metrics": {"type": "prometheus", "url": "http://localhost", "match": {"namespace": "shop"}},
+        "named_queries": {"any": "up{job=$service}", "own": r#"up{job=$service,namespace="shop"}"#},
+    });
+    Stack::write_config(&folder, "exhibit.json", json!({"tenants": {"shop": shop}}));
+    check(&folder, &["--offline"], &[("warning tenants.shop.named_queries.any", "other tenants' series")]).await;
 }

@@ -2,8 +2,6 @@ use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::Context;
-use exhibit_runtime::Secret;
 use exhibit_trail::SigningKey;
 use exhibit_worker::Approval;
 use jiff::Timestamp;
@@ -41,9 +39,7 @@ fn whole_hash(text: &str) -> Result<String, &'static str> {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { key_file, tenant, repository, run_id, attempt, head_sha, seconds } = self;
-        let key = SigningKey::from_pem(Secret::new(&key_file).get()?.expose()).with_context(|| {
-            format!("{}: is not an Ed25519 private key; `exhibit keygen approver` makes one", key_file.display())
-        })?;
+        let key = SigningKey::read(&key_file)?;
         eprintln!(
             "Approved for {seconds} s: one rerun of {repository} run {run_id}, attempt {attempt}, at {head_sha}."
         );

@@ -42,15 +42,6 @@ pub fn check(config: &Config, roles: Roles, report: &mut Report) {
             certificate(path, identity, None, report);
         }
     }
-    if roles.include(&[Gateway]) && config.gateway.issuers.is_empty() && config.gateway.static_tokens.is_empty() {
-        report.warn("gateway", "has no `issuers` and no `static_tokens`, so only `exhibit stdio` can call tools");
-    }
-    if roles.include(&[Worker])
-        && config.otlp_listen().is_some_and(|at| !at.ip().is_loopback())
-        && config.worker.otlp_tls.is_none()
-    {
-        report.warn("worker.otlp_tls", "is not set, so ingest keys cross the network in clear");
-    }
     if roles.include(&[Worker, Observer]) {
         let data_dir = (config.database.is_none() || config.otlp_listen().is_some()).then_some(&config.data_dir);
         let checkpoint_dir = config.trail.checkpoint_dir.as_ref().filter(|_| roles.include(&[Worker]));
@@ -107,21 +98,22 @@ fn keygen_for(path: &str, key: &str) -> Option<&'static str> {
 }
 
 fn check_file(key: &str, file: &Path) -> Result<&'static str, FileError> {
-    let is_usable = match key {
-        "ca_file" | "cert_file" => read_public(file)?.contains("-----BEGIN CERTIFICATE-----"),
-        "jwks_file" => read_public(file).map(|_| true)?,
-        "retired_keys" | "approver_keys" => PublicKey::from_pem(&read_public(file)?).is_some(),
-        "signing_key_file" => SigningKey::from_pem(Secret::new(file).get()?.expose()).is_some(),
-        "key_file" => Secret::new(file).get()?.expose().contains("PRIVATE KEY-----"),
-        "token_file" | "ingest_key_file" => match Secret::new(file).get()?.expose().contains('\n') {
-            true => return Err(FileError::new(file, "has several lines; leave only the secret")),
-            false => true,
-        },
-        _ => Secret::new(file).get().map(|_| true)?,
+    let holds = |text: &str, marker: &str| match text.contains(marker) {
+        true => Ok(()),
+        false => Err(FileError::new(file, "is not the PEM key or certificate that belongs here")),
     };
-    is_usable
-        .then_some("is usable")
-        .ok_or_else(|| FileError::new(file, "is not the PEM key or certificate that belongs here"))
+    match key {
+        "ca_file" | "cert_file" => holds(&read_public(file)?, "-----BEGIN CERTIFICATE-----")?,
+        "key_file" => holds(Secret::new(file).get()?.expose(), "PRIVATE KEY-----")?,
+        "jwks_file" => _ = read_public(file)?,
+        "retired_keys" | "approver_keys" => _ = PublicKey::read(file)?,
+        "signing_key_file" => _ = SigningKey::read(file)?,
+        "token_file" | "ingest_key_file" if Secret::new(file).get()?.expose().contains('\n') => {
+            return Err(FileError::new(file, "has several lines; leave only the secret"));
+        }
+        _ => _ = Secret::open(file)?,
+    }
+    Ok("is usable")
 }
 
 fn certificate(section: &str, identity: &KeyPair, ca_file: Option<&Path>, report: &mut Report) {

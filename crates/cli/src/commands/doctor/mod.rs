@@ -1,6 +1,7 @@
 mod files;
 mod online;
 mod report;
+mod risks;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -58,6 +59,7 @@ impl Args {
             Ok(config) => {
                 report.check("config", Ok::<_, String>("is valid"));
                 files::check(&config, roles, &mut report);
+                risks::check(&config, roles, &mut report);
                 if !self.offline {
                     online::check(&config, roles, &mut report).await;
                 }

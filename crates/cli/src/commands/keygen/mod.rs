@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use base64::Engine;
 use exhibit_runtime::{create_secret_file, random_token};
+use exhibit_trail::SigningKey;
 
 /// Make a key or certificates that the config can name
 #[derive(clap::Args)]
@@ -47,9 +48,10 @@ impl Args {
                 let public = file.with_extension("pub");
                 ensure!(public != file, "name the private key; its public key is written beside it as .pub");
                 ensure!(!public.exists(), "{} already exists; move it away first", public.display());
-                let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519)?;
-                write_secret(&file, &key.serialize_pem())?;
-                write_public(&public, &key.public_key_pem())
+                ensure!(SigningKey::generate().save(&file)?, "{} already exists; move it away first", file.display());
+                announce(&file, " (secret)");
+                announce(&public, "");
+                Ok(())
             }
             Kind::Tls(args) => args.run(),
         }
