@@ -23,6 +23,8 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(crate::tools::all);
 /// A [`Tool`] with its type erased.
 pub struct Entry {
     pub name: &'static str,
+    pub title: &'static str,
+    pub description: &'static str,
     pub toolset: Toolset,
     pub scope: Scope,
     pub effect: Effect,
@@ -37,31 +39,38 @@ pub struct Entry {
 
 pub fn entry<T: Tool>() -> Entry {
     let shape = T::SHARED.around(Shape::fields_of::<T>(), T::MAX_BYTES);
-    let listing = json!({
-        "name": T::NAME,
-        "title": T::TITLE,
-        "description": T::DESCRIPTION,
-        "inputSchema": shape.schema(),
-        "outputSchema": {"type": "object", "required": ["complete", "evidence", "data"]},
-        "annotations": {
-            "readOnlyHint": T::EFFECT == Effect::Read,
-            "destructiveHint": false,
-            "idempotentHint": T::EFFECT == Effect::Read,
-            "openWorldHint": T::EFFECT == Effect::Act,
-        },
-    });
     Entry {
         name: T::NAME,
+        title: T::TITLE,
+        description: T::DESCRIPTION,
         toolset: T::TOOLSET,
         scope: T::SCOPE,
         effect: T::EFFECT,
-        listing: listing.to_string(),
+        listing: listing(T::NAME, T::TITLE, T::DESCRIPTION, &shape, T::EFFECT),
         shape,
         shared: T::SHARED,
         max_bytes: T::MAX_BYTES,
         is_offered_to: T::is_offered_to,
         plan: |arguments| arguments::typed::<T>(arguments)?.plan(),
     }
+}
+
+/// Outside [`entry`], so that the executable holds it once and not once a tool.
+fn listing(name: &str, title: &str, description: &str, shape: &Shape, effect: Effect) -> String {
+    let listing = json!({
+        "name": name,
+        "title": title,
+        "description": description,
+        "inputSchema": shape.schema(),
+        "outputSchema": {"type": "object", "required": ["complete", "evidence", "data"]},
+        "annotations": {
+            "readOnlyHint": effect == Effect::Read,
+            "destructiveHint": false,
+            "idempotentHint": effect == Effect::Read,
+            "openWorldHint": effect == Effect::Act,
+        },
+    });
+    listing.to_string()
 }
 
 pub fn find(name: &str) -> Option<&'static Entry> {
@@ -90,19 +99,5 @@ impl Entry {
 
 /// The rule that only the catalogue can check. A misspelt name in `disabled` would leave its tool switched on.
 pub fn check_config(config: &Config) -> Result<(), Problems> {
-    let names = || CATALOGUE.iter().flat_map(|entry| [entry.name, entry.toolset.name()]);
-    let mut problems = Problems::default();
-    for (tenant_name, tenant) in &config.tenants {
-        for (i, name) in tenant.disabled.iter().enumerate() {
-            let is_toolset = <Toolset as strum::VariantArray>::VARIANTS.iter().any(|toolset| toolset.name() == name);
-            if !is_toolset && find(name).is_none() {
-                let hint = exhibit_config::suggestion(name, names());
-                problems.add(
-                    format!("tenants.{tenant_name}.disabled[{i}]"),
-                    format!("`{name}` is no tool or toolset{hint}"),
-                );
-            }
-        }
-    }
-    problems.or_ok(())
+    config.check_disabled(&CATALOGUE.iter().map(|entry| entry.name).collect::<Vec<_>>())
 }

@@ -12,7 +12,7 @@ use super::sign_in::{self, Ways};
 use super::{CONNECT_PATH, ENTRY_POINT, views};
 use crate::Gateway;
 use crate::auth::{Caller, Denial};
-use crate::catalogue::{self, CATALOGUE};
+use crate::catalogue::{self, CATALOGUE, Entry};
 use crate::routes::{Live, Site};
 
 #[derive(Template)]
@@ -38,12 +38,7 @@ struct Client {
 struct Tenant<'a> {
     name: &'a str,
     sources: Html,
-    tools: Vec<Tool>,
-}
-
-struct Tool {
-    name: &'static str,
-    description: String,
+    tools: Vec<&'static Entry>,
 }
 
 pub async fn show(State(live): State<Live>, headers: HeaderMap) -> Response {
@@ -102,7 +97,5 @@ async fn tenant(gateway: &Gateway, caller: &Caller) -> Html {
         Err(failure) => views::remark(&format!("The sources could not be checked. {failure}")),
     };
     let tools = CATALOGUE.iter().filter(|tool| tool.is_listed_for(caller));
-    let tools = tools
-        .map(|tool| Tool { name: tool.name, description: views::text(&parse(tool.listing.as_bytes())["description"]) });
     Html::of(&Tenant { name: caller.tenant_name(), sources, tools: tools.collect() })
 }

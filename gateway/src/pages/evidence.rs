@@ -62,7 +62,6 @@ impl Exhibit {
         let (evidence, link) = (&document["evidence"], &document["link"]);
         let (query, original, freshness) = (&evidence["query"], &link["original"], &evidence["freshness"]);
         let tool = text(&query["tool"]);
-        let listing = catalogue::find(&tool).and_then(|tool| serde_json::from_str::<Value>(&tool.listing).ok());
         let window = evidence["window"].as_object().map(|_| &evidence["window"]);
         let parameters = query["parameters"].as_object().into_iter().flatten();
         let budget = [&evidence["budget"], &evidence["execution_limits"]].into_iter().filter_map(Value::as_object);
@@ -72,7 +71,7 @@ impl Exhibit {
             (_, None) => (name.clone(), "not bounded".to_owned()),
         };
         Self {
-            title: listing.map_or_else(|| tool.clone(), |listing| text(&listing["title"])),
+            title: catalogue::find(&tool).map_or(tool.as_str(), |entry| entry.title).to_owned(),
             window: window.map(|window| (text(&window["start"]), text(&window["end"]))),
             parameters: parameters.map(|(name, value)| format!("{name}: {}", text(value))).collect(),
             complete: document["complete"] == true,
