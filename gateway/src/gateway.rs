@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::audit::audit;
 use crate::auth::Caller;
-use crate::catalogue::Entry;
+use crate::catalogue::{CATALOGUE, Entry};
 use crate::limits::{Limiter, Permit};
 use crate::pages::EVIDENCE_PATH;
 
@@ -62,9 +62,10 @@ impl Gateway {
         Ok(config.gateway.base_url(bound) + EVIDENCE_PATH)
     }
 
-    /// Whether a tool can work at all in this process.
-    pub(crate) fn can_serve(&self, tool: &Entry) -> bool {
-        tool.name != "create_evidence_link" || self.link_prefix().is_ok()
+    /// The caller's tools, less one that cannot work in this process.
+    pub(crate) fn tools_of(&self, caller: &Caller) -> impl Iterator<Item = &'static Entry> {
+        let can_work = |tool: &Entry| tool.name != "create_evidence_link" || self.link_prefix().is_ok();
+        CATALOGUE.iter().filter(move |tool| tool.is_listed_for(caller) && can_work(tool))
     }
 
     /// `entry_point` is how the call came in, as the trail records it.
@@ -93,10 +94,9 @@ impl Gateway {
             // Whole milliseconds, which every backend can express.
             let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("the clock is in range");
             // Mending the arguments of a tool that has no source would only lead to this.
-            let mut question = tool.question(arguments, now).map_err(|failure| {
-                let has_source = caller.tenant().has_source_for(tool.toolset);
-                if has_source { failure } else { Failure::not_configured(tool.toolset.name()) }
-            })?;
+            let has_source = || (tool.is_offered_to)(caller.tenant());
+            let mut question = (tool.question(arguments, now))
+                .map_err(|failure| if has_source() { failure } else { Failure::not_configured(tool.name) })?;
             if let Some(Kind::CreateEvidenceLink(link)) = question.plan.as_mut().and_then(|plan| plan.kind.as_mut()) {
                 link.url_prefix = self.link_prefix()?;
             }

@@ -40,7 +40,7 @@ fn the_generated_tool_reference_is_current() {
 
 fn section(tool: &Entry, data: &Value) -> String {
     let listing: Value = serde_json::from_str(&tool.listing).unwrap();
-    let mut text = format!("\n## {}\n\n{}", tool.name, listing["description"].as_str().unwrap());
+    let mut text = format!("\n## {}\n\n{}", tool.name, tool.description);
     if tool.scope != Scope::EvidenceRead {
         write!(text, " Needs the scope `{}`.", tool.scope).unwrap();
     }

@@ -33,7 +33,7 @@ pub struct Entry {
     shape: Shape,
     shared: Shared,
     max_bytes: u64,
-    is_offered_to: fn(&Tenant) -> bool,
+    pub(crate) is_offered_to: fn(&Tenant) -> bool,
     plan: fn(Value) -> Result<Kind, Failure>,
 }
 

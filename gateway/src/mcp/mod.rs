@@ -14,7 +14,7 @@ use tracing::{Instrument, Span};
 
 use crate::Gateway;
 use crate::auth::Caller;
-use crate::catalogue::{self, CATALOGUE, Entry};
+use crate::catalogue::{self, Entry};
 use crate::prompts::PROMPTS;
 use crate::resources::{RESOURCES, Resource};
 
@@ -40,7 +40,7 @@ pub async fn respond(
     let mut reply = Reply::new(&request.id, era);
     match (request.method.as_str(), era) {
         ("tools/call", _) => {
-            let tool = tool(caller, required(request, "name")?)?;
+            let tool = tool(gateway, caller, required(request, "name")?)?;
             reply.tool_result(
                 &gateway.call(caller, entry_point, tool, arguments).instrument(span(request, headers)).await,
             )
@@ -54,7 +54,7 @@ pub async fn respond(
         }
         ("ping", Era::Legacy) => &mut reply,
         ("tools/list", _) => {
-            let listed = CATALOGUE.iter().filter(|tool| tool.is_listed_for(caller) && gateway.can_serve(tool));
+            let listed = gateway.tools_of(caller);
             reply.list("tools", listed.map(|tool| &tool.listing)).cache_for(LIST_TTL_MS)
         }
         ("prompts/list", _) => {
@@ -78,7 +78,7 @@ pub async fn respond(
         ("resources/templates/list", _) => reply.members(&json!({"resourceTemplates": []})).cache_for(LIST_TTL_MS),
         ("resources/read", _) => {
             let resource = resource(required(request, "uri")?, era)?;
-            let answer = gateway.call(caller, entry_point, tool(caller, resource.tool)?, Value::Null).await;
+            let answer = gateway.call(caller, entry_point, tool(gateway, caller, resource.tool)?, Value::Null).await;
             let answer = answer.map_err(|f| RpcError::new(RpcError::INTERNAL, &f.message).with_data(error_json(&f)))?;
             reply.resource(resource.uri, &answer.json).cache_for(0)
         }
@@ -102,10 +102,10 @@ fn offer() -> Value {
     json!({"capabilities": {"tools": {}, "prompts": {}, "resources": {}}, "instructions": INSTRUCTIONS})
 }
 
-fn tool(caller: &Caller, name: &str) -> Result<&'static Entry, RpcError> {
+fn tool(gateway: &Gateway, caller: &Caller, name: &str) -> Result<&'static Entry, RpcError> {
     let tool = catalogue::find(name).ok_or_else(|| {
         let name: String = name.chars().take(64).collect();
-        let listed: Vec<_> = CATALOGUE.iter().filter(|tool| tool.is_listed_for(caller)).map(|tool| tool.name).collect();
+        let listed: Vec<_> = gateway.tools_of(caller).map(|tool| tool.name).collect();
         let hint = exhibit_config::suggestion(&name, listed.iter().copied());
         let stop = if hint.is_empty() { "." } else { "" };
         invalid_params(format!("Unknown tool {name:?}{hint}{stop} The tools are: {}.", listed.join(", ")))

@@ -12,7 +12,7 @@ use super::sign_in::{self, Ways};
 use super::{CONNECT_PATH, ENTRY_POINT, views};
 use crate::Gateway;
 use crate::auth::{Caller, Denial};
-use crate::catalogue::{self, CATALOGUE, Entry};
+use crate::catalogue::{self, Entry};
 use crate::routes::{Live, Site};
 
 #[derive(Template)]
@@ -96,6 +96,5 @@ async fn tenant(gateway: &Gateway, caller: &Caller) -> Html {
         Ok(answer) => views::table(parse(&answer.json)["data"]["sources"].as_array().map_or(&[][..], Vec::as_slice)),
         Err(failure) => views::remark(&format!("The sources could not be checked. {failure}")),
     };
-    let tools = CATALOGUE.iter().filter(|tool| tool.is_listed_for(caller));
-    Html::of(&Tenant { name: caller.tenant_name(), sources, tools: tools.collect() })
+    Html::of(&Tenant { name: caller.tenant_name(), sources, tools: gateway.tools_of(caller).collect() })
 }

@@ -86,6 +86,8 @@ async fn the_list_follows_the_tenants_sources_and_switches() {
         assert_eq!((lists("get_readiness"), lists("query_logs"), lists("get_trace")), (true, false, lists_traces));
         assert_eq!(stack.client(tenant).call_err("query_logs", last_hour()).await.reason, reason);
         assert_eq!(stack.client(tenant).call_err("list_ci_runs", json!({})).await.reason, "not_configured");
+        let context = stack.client(tenant).call_err("get_incident_context", json!({})).await;
+        assert_eq!(context.code == "invalid_arguments", lists("get_incident_context"), "{tenant}");
         let unknown = send(stack.client(tenant).request("tools/call", json!({"name": "search_logs"}))).await.text;
         assert!(unknown.contains("The tools are: get_readiness") && !unknown.contains("query_logs"), "{unknown}");
     }
