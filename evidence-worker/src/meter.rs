@@ -17,7 +17,7 @@ pub fn scope(call: &Call, window: Window) -> Scope<'_> {
     Scope { deadline: call.deadline - call.time_allowed / 8, ..call.scope_over(window) }
 }
 
-/// `None` if the scan ran out of time. Its source has a moment past its [`scope`] to stop by itself and report its gaps.
+/// `None` if the scan ran out of time. Its source has a moment past its [`scope`] to stop and report its gaps.
 pub async fn in_time(call: &Call, scan: BoxFuture<'_, Scanned>) -> Result<Option<Observed>, Failure> {
     match tokio::time::timeout_at((call.deadline - call.time_allowed / 9).into(), scan).await {
         Ok(Err(failure)) if failure.code() != Code::DeadlineExceeded => Err(failure),

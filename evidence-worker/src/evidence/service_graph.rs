@@ -57,7 +57,7 @@ impl Data for Graph {
     rows_of!(edges, sampling);
 }
 
-/// Tallies up to `each` traces from every slice, for as long as there is time. Returns the edges and how they were read.
+/// Tallies up to `each` traces from every slice, while there is time. Returns the edges and how they were read.
 async fn read(
     call: &Call,
     slices: &[Window],

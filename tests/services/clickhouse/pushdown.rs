@@ -109,3 +109,11 @@ async fn lines_of_one_millisecond_all_count_and_are_named_as_possible_copies() {
         assert_eq!((&counted["total"], &counted["possible_copies"]), (&json!(5), &json!(2)));
     }
 }
+
+#[tokio::test]
+async fn an_event_without_a_time_is_at_its_spans_start() {
+    let span =
+        with(super::data().span((1, 1, 0), "work", 2, (0, 5), json!({})), json!({"events": [{"name": "retry"}]}));
+    let twins = Twins::start(Release::New, &[json!({"resourceSpans": [spans_of(json!({}), vec![span])]})]).await;
+    assert_eq!(twins.agree("get_trace", json!({"trace_id": "1"})).await["spans"][0]["events"][0]["offset_ms"], 0);
+}

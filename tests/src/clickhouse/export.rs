@@ -26,7 +26,7 @@ fn integer(value: &Value) -> i64 {
 }
 
 fn time(nanos: &Value) -> String {
-    format!("{}.{:09}", integer(nanos) / 1_000_000_000, integer(nanos) % 1_000_000_000)
+    format!("{:010}.{:09}", integer(nanos) / 1_000_000_000, integer(nanos) % 1_000_000_000)
 }
 
 fn plain(any: &Value) -> Value {

@@ -59,7 +59,10 @@ fn columns(select: &Select<'_>, query: SpanQuery<'_>) -> String {
 
 impl Row {
     fn into_span(self, resources: &mut LastResource) -> Option<Span> {
-        let event = |(time, name, attributes)| SpanEvent { time, name, attributes };
+        // The exporter stores an unset time as zero.
+        let start = Some(self.start).filter(|&start| start > 0)?;
+        let event =
+            |(time, name, attributes)| SpanEvent { time: if time > 0 { time } else { start }, name, attributes };
         Some(Span {
             trace_id: TraceId::parse(&self.trace_id)?,
             span_id: SpanId::parse(&self.span_id)?,
@@ -69,7 +72,7 @@ impl Row {
             kind: SpanKind::from_repr(self.kind).unwrap_or_default(),
             status: SpanStatus::from_repr(self.status).unwrap_or_default(),
             status_message: self.status_message,
-            start: self.start,
+            start,
             duration: self.duration,
             attributes: self.attributes,
             events: self.events.into_iter().map(event).collect(),
@@ -98,7 +101,7 @@ impl ClickHouse {
         let stopped = self.api.stream(select.statement(&sql), &mut pass_on).await?.is_break();
         let mut scanned = if stopped { Observed::whole(()) } else { scanned_to_the_end(read) };
         if has_invalid {
-            scanned = scanned.with_gap(Reason::PartialResponse, "Spans whose ids are not hexadecimal were left out.");
+            scanned = scanned.with_gap(Reason::PartialResponse, "Spans without valid ids or a start were left out.");
         }
         Ok(scanned.map(|()| stopped))
     }
