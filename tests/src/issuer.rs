@@ -56,6 +56,7 @@ pub struct Published {
     pub keys: Vec<Value>,
     pub is_down: bool,
     pub key_fetches: usize,
+    pub metadata_fetches: usize,
 }
 
 pub struct FakeIssuer {
@@ -79,7 +80,10 @@ impl FakeIssuer {
             published.key_fetches += 1;
             json!({"keys": published.keys})
         });
-        let metadata = document(|published| published.metadata.clone());
+        let metadata = document(|published| {
+            published.metadata_fetches += 1;
+            published.metadata.clone()
+        });
         let routes = Router::new().route("/realm/.well-known/openid-configuration", metadata).route("/keys", keys);
         let server = FakeServer::start(routes).await;
 

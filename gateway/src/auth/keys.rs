@@ -15,8 +15,8 @@ use super::key_set::KeySet;
 
 const NAME: &str = "The issuer";
 const REFRESH_EVERY: Duration = Duration::from_mins(5);
-/// Tokens with made-up key ids cause at most one fetch in this time.
-const COOL_DOWN: Duration = Duration::from_secs(5);
+/// Tokens with made-up key ids, or visitors, cause at most one fetch in this time.
+pub const COOL_DOWN: Duration = Duration::from_secs(5);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 static FETCH_FAILURES: LazyLock<Counter> =

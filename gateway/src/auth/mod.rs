@@ -6,8 +6,10 @@ mod claims;
 mod denial;
 mod key_set;
 mod keys;
+mod metadata;
 mod static_tokens;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::response::Response;
@@ -18,7 +20,8 @@ use exhibit_config::{Config, Issuer, Problems, Scope};
 use http::{HeaderMap, header::AUTHORIZATION};
 use key_set::LEEWAY_SECONDS;
 use keys::Keys;
-pub use keys::{discover, endpoint, probe};
+pub use keys::{endpoint, probe};
+use metadata::Metadata;
 use serde_json::Value;
 use static_tokens::StaticTokens;
 use url::Url;
@@ -33,6 +36,8 @@ pub struct Authenticator {
     static_tokens: StaticTokens,
     /// In the order of `gateway.issuers`.
     keys: Vec<Arc<Keys>>,
+    /// By the issuer's URL.
+    metadata: HashMap<String, Metadata>,
     cache: Cache,
 }
 
@@ -51,6 +56,12 @@ impl Authenticator {
             resource: ProtectedResource::new(&config, resource),
             static_tokens: StaticTokens::new(&config),
             keys: keys.collect(),
+            metadata: config
+                .gateway
+                .issuers
+                .iter()
+                .map(|issuer| (issuer.issuer.clone(), Metadata::default()))
+                .collect(),
             cache: Cache::default(),
             config,
         }
@@ -58,6 +69,11 @@ impl Authenticator {
 
     fn issuers(&self) -> impl Iterator<Item = (&Issuer, &Arc<Keys>)> {
         self.config.gateway.issuers.iter().zip(&self.keys)
+    }
+
+    /// `issuer` is one of this config's.
+    pub async fn metadata(&self, issuer: &Issuer) -> Result<Value, String> {
+        self.metadata[&issuer.issuer].get(issuer).await
     }
 
     /// The caller of a request that needs `scope`, or the response that refuses it.

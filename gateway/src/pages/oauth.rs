@@ -17,7 +17,7 @@ use url::Url;
 use super::cookies::{Cookies, FLOW};
 use super::sign_in::{ask, enter, fields, own_page};
 use super::{CALLBACK_PATH, html};
-use crate::auth::{discover, endpoint};
+use crate::auth::endpoint;
 use crate::routes::{Live, Site};
 
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -51,7 +51,7 @@ pub async fn start(State(live): State<Live>, RawQuery(query): RawQuery) -> Respo
 }
 
 async fn authorization(site: &Site, issuer: &Issuer, client_id: &str, next: &str) -> Result<(Url, Flow), String> {
-    let metadata = discover(issuer).await?;
+    let metadata = site.auth.metadata(issuer).await?;
     let location = |name: &str| {
         let url = metadata[name].as_str().ok_or(format!("its metadata has no {name}"))?;
         endpoint(issuer, url).map(|_| url.to_owned())

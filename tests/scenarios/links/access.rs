@@ -153,3 +153,20 @@ async fn connect_shows_a_tenant_only_after_sign_in_and_as_the_tools_do() {
         assert!(page.lines().any(|row| row.contains(&cell("name")) && row.contains(&cell("state"))), "{source}");
     }
 }
+
+#[tokio::test]
+async fn visitors_cannot_make_the_gateway_flood_an_issuer() {
+    const VISITORS: usize = 40;
+    let issuer = FakeIssuer::start(Algorithm::ES256).await;
+    for name in ["authorization_endpoint", "token_endpoint"] {
+        issuer.published.lock().metadata[name] = json!(format!("{}/{name}", issuer.url));
+    }
+    let mut trusted = issuer.config("shop");
+    trusted["browser_client"] = json!({"id": "pages"});
+    let stack = start(json!({"gateway": {"issuers": [trusted]}})).await;
+    let shop = stack.client("shop");
+    for reply in futures::future::join_all((0..VISITORS).map(|_| shop.visit("/sign-in?issuer=0").send())).await {
+        assert!(header(&reply.unwrap(), "location").contains("/authorization_endpoint?"));
+    }
+    assert!(issuer.published.lock().metadata_fetches < VISITORS / 4);
+}
