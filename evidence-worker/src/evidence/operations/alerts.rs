@@ -92,7 +92,9 @@ fn check_services(call: &Call, wanted: &[String], alerts: &[Alert]) {
             .filter(|name| strsim::damerau_levenshtein(&name.to_lowercase(), &service.to_lowercase()) <= 1);
         let detail = format!("No alert names the service {service:?}, but some name a similar one.");
         let gap = names::unknown(Reason::UnknownService, detail, service, alike);
-        if !gap.near_matches.is_empty() {
+        if gap.near_matches.is_empty() {
+            call.caveat("The alert source has no list of services, so a wrong name also has no alerts.");
+        } else {
             call.add_gap(gap);
         }
     }
