@@ -29,6 +29,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("config", config::config),
     ("context", trail::context),
     ("cursor", arguments::cursor),
+    ("escapes", text::escapes),
     ("excerpt", text::excerpt),
     ("github", replies::github),
     ("http", http::http),

@@ -34,6 +34,28 @@ pub fn redact(input: &[u8]) -> Option<()> {
     Some(())
 }
 
+/// One layer of escapes as real encoders write it: Gson's JSON, a URL's query, or Handlebars' HTML.
+fn escaped(text: &str, notation: char) -> Option<String> {
+    Some(match notation {
+        'j' => json!(text).to_string().replace('=', r"\u003d"),
+        'u' => percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string(),
+        'h' => text.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;").replace('=', "&#x3D;"),
+        _ => return None,
+    })
+}
+
+/// Up to three notations, a space, and text around `$SECRET`. What is masked when plain is masked behind escapes.
+pub fn escapes(input: &[u8]) -> Option<()> {
+    let (notations, text) =
+        str::from_utf8(input).ok()?.split_once(' ').filter(|(notations, _)| notations.len() <= 3)?;
+    let (redactor, (before, after)) = (Redactor::default(), text.split_once("$SECRET")?);
+    let plain = format!("{before} password={SECRET} {after}");
+    (!redactor.text(&plain).contains(SECRET)).then_some(())?;
+    let redacted = redactor.text(&notations.chars().try_fold(plain, |text, notation| escaped(&text, notation))?);
+    assert!(!redacted.contains(SECRET), "{redacted}");
+    Some(())
+}
+
 /// Two bytes choose the mode and limits. The limits hold, and the size of chunks changes nothing.
 pub fn excerpt(input: &[u8]) -> Option<()> {
     let &[mode, size, ref log @ ..] = input else { return None };
