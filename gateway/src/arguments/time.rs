@@ -62,7 +62,8 @@ fn before(now: Timestamp, offset: &str) -> Option<Timestamp> {
 }
 
 fn unix(text: &str) -> Option<Timestamp> {
-    let whole = text.split('.').next()?.parse().ok()?;
+    // A letter at the end would join the unit below.
+    let whole = text.split('.').next()?.parse().ok().filter(|_| text.ends_with(|c: char| c.is_ascii_digit()))?;
     let unit = if UNIX_SECONDS.contains(&whole) { "s" } else { UNIX_MILLIS.contains(&whole).then_some("ms")? };
     // Parsed as a duration, since a float would lose the last digits of a fraction.
     Timestamp::from_duration(format!("{text}{unit}").parse::<SignedDuration>().ok()?).ok()
@@ -103,6 +104,7 @@ mod tests {
             ("2026-12-31", "has no time zone"),
             ("20261231", "must be RFC 3339"),
             ("1798675200000000000", "must be RFC 3339"),
+            ("1798675200.5m", "must be RFC 3339"),
             ("now-15", "must be RFC 3339"),
             ("yesterday", "must be RFC 3339"),
             ("1969-12-31T23:59:59Z", "must lie between"),
