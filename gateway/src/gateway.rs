@@ -62,10 +62,8 @@ impl Gateway {
         Ok(config.gateway.base_url(bound) + EVIDENCE_PATH)
     }
 
-    /// The caller's tools, less one that cannot work in this process.
     pub(crate) fn tools_of(&self, caller: &Caller) -> impl Iterator<Item = &'static Entry> {
-        let can_work = |tool: &Entry| tool.name != "create_evidence_link" || self.link_prefix().is_ok();
-        CATALOGUE.iter().filter(move |tool| tool.is_listed_for(caller) && can_work(tool))
+        CATALOGUE.iter().filter(move |tool| tool.is_listed_for(caller))
     }
 
     /// `entry_point` is how the call came in, as the trail records it.

@@ -158,23 +158,19 @@ async fn a_copy_or_a_record_that_was_changed_does_not_verify() {
     assert_eq!(shop.open(&page).await.1["verification"]["verified"], false);
 }
 
-/// Whether stdio lists the tool, and its result for the first receipt.
-async fn over_stdio(flags: &[&str]) -> (bool, Value) {
-    let ask = async |method, params| {
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let finished = finish(exhibit(&[&["stdio"], flags].concat()), format!("{request}\n")).await;
-        serde_json::from_str::<Value>(&finished.ok()).unwrap()["result"].take()
-    };
-    let is_listed =
-        ask("tools/list", json!({})).await["tools"].as_array().unwrap().iter().any(|it| it["name"] == CREATE);
-    (is_listed, ask("tools/call", json!({"name": CREATE, "arguments": {"receipt_id": "1"}})).await)
+/// The result of asking stdio for a link to the first receipt.
+async fn over_stdio(flags: &[&str]) -> Value {
+    let params = json!({"name": CREATE, "arguments": {"receipt_id": "1"}});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    let finished = finish(exhibit(&[&["stdio"], flags].concat()), format!("{request}\n")).await;
+    serde_json::from_str::<Value>(&finished.ok()).unwrap()["result"].take()
 }
 
 #[tokio::test]
-async fn stdio_offers_links_only_where_a_server_shows_them() {
+async fn stdio_makes_a_link_that_a_server_shows_or_says_what_to_do() {
     let folder = Folder::new();
-    let (is_listed, refusal) = over_stdio(&["--data-dir", folder.join("data").to_str().unwrap()]).await;
-    assert!(!is_listed && refusal.to_string().contains("cite evidence.receipt instead"), "{refusal}");
+    let refusal = over_stdio(&["--data-dir", folder.join("data").to_str().unwrap()]).await;
+    assert!(refusal.to_string().contains("cite evidence.receipt instead"), "{refusal}");
 
     let stack = start(json!({})).await;
     let shop = stack.client("shop");
@@ -182,9 +178,8 @@ async fn stdio_offers_links_only_where_a_server_shows_them() {
     let mut config = stack.config.clone();
     config["gateway"]["public_url"] = json!("https://evidence.example.com");
     stack.folder.write("stdio.json", config.to_string());
-    let (is_listed, result) =
-        over_stdio(&["--config", stack.folder.join("stdio.json").to_str().unwrap(), "--tenant", "shop"]).await;
+    let result = over_stdio(&["--config", stack.folder.join("stdio.json").to_str().unwrap(), "--tenant", "shop"]).await;
     let url = result["structuredContent"]["data"]["url"].as_str().unwrap_or_else(|| panic!("{result}"));
     let (_, copy) = shop.open(url.strip_prefix("https://evidence.example.com").unwrap()).await;
-    assert_eq!((is_listed, &copy["data"]), (true, &cited["data"]));
+    assert_eq!(copy["data"], cited["data"]);
 }
