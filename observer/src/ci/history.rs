@@ -1,6 +1,6 @@
 //! Records runs and decides which are news. Polls and webhooks both come here, so a run counts once however it arrives.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use exhibit_ci::Run;
 use exhibit_config::{EventType, matches_any};
@@ -28,6 +28,8 @@ pub struct History<'a> {
     silent_before: i64,
     stale_before: i64,
     horizon: i64,
+    /// Workflows and branches with no red run left to recover from, so that their next green runs cost no search.
+    healthy: HashSet<(String, Option<String>)>,
 }
 
 impl<'a> History<'a> {
@@ -50,6 +52,7 @@ impl<'a> History<'a> {
             silent_before: first_start - millis(settings.stale_after),
             stale_before: now - millis(settings.stale_after),
             horizon: horizon(settings, first_start, now),
+            healthy: HashSet::new(),
         })
     }
 
@@ -120,7 +123,14 @@ impl<'a> History<'a> {
         if outcome == "green" {
             self.record_deploy(facts, silent).await?;
         }
-        if outcome == "green" || superseded { self.find_recovery(run).await } else { Ok(()) }
+        let branch = (run.workflow.clone(), run.branch.clone());
+        if outcome == "red" {
+            self.healthy.remove(&branch);
+        }
+        if (outcome == "green" || superseded) && !self.healthy.contains(&branch) && self.find_recovery(run).await? {
+            self.healthy.insert(branch);
+        }
+        Ok(())
     }
 
     async fn has_later_green(&mut self, run: &Run, later: &[Run]) -> Result<bool, Error> {
@@ -131,14 +141,15 @@ impl<'a> History<'a> {
             || self.transaction.first(&sql, &self.place(run)).await?.is_some())
     }
 
-    /// The first green run after the branch's last red one is its recovery, unless one of them already was.
-    async fn find_recovery(&mut self, run: &Run) -> Result<(), Error> {
+    /// The first green run after the branch's last red one is its recovery, unless one of them already was. False
+    /// if the branch is still red.
+    async fn find_recovery(&mut self, run: &Run) -> Result<bool, Error> {
         let branch = &self.place(run)[..4];
         let sql = format!(
             "SELECT created_at, number, attempt FROM ci_runs WHERE {BRANCH} AND outcome = 'red' \
              ORDER BY created_at DESC, number DESC, attempt DESC LIMIT 1"
         );
-        let Some(red) = self.transaction.first(&sql, branch).await? else { return Ok(()) };
+        let Some(red) = self.transaction.first(&sql, branch).await? else { return Ok(true) };
         let (created_at, number, attempt): (i64, i64, i64) = red.tuple()?;
         let after_red = [branch, args![created_at, number, attempt]].concat();
         // In the order of the index, a recovery is among the first rows however long the branch has been green.
@@ -148,9 +159,9 @@ impl<'a> History<'a> {
             )
         };
         if self.transaction.first(&first("AND recovery"), &after_red).await?.is_some() {
-            return Ok(());
+            return Ok(true);
         }
-        let Some(green) = self.transaction.first(&first(""), &after_red).await? else { return Ok(()) };
+        let Some(green) = self.transaction.first(&first(""), &after_red).await? else { return Ok(false) };
         let facts: Facts = serde_json::from_str(green.get(0)?)?;
 
         let sql =
@@ -165,7 +176,7 @@ impl<'a> History<'a> {
         {
             outbox::add(self.transaction, self.tenant, facts.event(EventType::RunRecovered, json!({}))).await?;
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn record_deploy(&mut self, facts: &Facts, silent: bool) -> Result<(), Error> {
