@@ -78,7 +78,11 @@ async fn time(stack: &Stack, issuer: &FakeIssuer, tenant: &str, tools: Vec<(&str
     let client = stack.client(tenant);
     let with_jwt =
         client.with_token(&issuer.token(&client.url, json!({"org": tenant, "scope": "evidence:read ci:rerun"})));
-    let mut stdio = stack.command(&["stdio", "--config", "exhibit.json", "--tenant", tenant]);
+    // Over stdio, a link needs to be told where it will open.
+    let mut config = stack.config.clone();
+    config["gateway"]["public_url"] = json!(client.url);
+    stack.folder.write("stdio.json", config.to_string());
+    let mut stdio = stack.command(&["stdio", "--config", "stdio.json", "--tenant", tenant]);
     let mut stdio = stdio.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut replies = BufReader::new(stdio.stdout.take().unwrap()).lines();
     let (url, token_file) = (format!("{}/api/mcp", client.url), format!("{tenant}.token"));

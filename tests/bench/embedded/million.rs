@@ -4,7 +4,7 @@ use std::{ops::Range, time::Duration};
 
 use exhibit_tests::{
     Client, Signal, Stack,
-    bench::{Timings, report},
+    bench::{Timings, report, time_call},
 };
 use prost::Message;
 use serde_json::{Value, json};
@@ -26,8 +26,8 @@ pub async fn run() {
     let client = stack.client("bench");
 
     let storm = json!({"service": traffic::service_name(0)});
-    let summary = time(&client, "500,000 errors", "get_service_error_log_summary", 60..120, storm).await;
-    assert_eq!(summary["total"], STORM_LINES);
+    time(&client, "500,000 errors", "get_service_error_log_summary", 60..120, storm.clone()).await;
+    assert_eq!(client.call("get_service_error_log_summary", over(60..120, storm)).await["data"]["total"], STORM_LINES);
     report("peak memory so far", format!("{:.0} MiB", stack.server.peak_memory_mib()));
 
     let (service, trace_id) = (traffic::service_name(6), hex::encode(traffic::trace_id(54_321)));
@@ -90,12 +90,13 @@ fn minute(minute: u64) -> Value {
     (traffic::START_SECOND + minute * MINUTE).to_string().into()
 }
 
-/// Reports a tool's time over some minutes of the traffic, and returns its data.
-async fn time(client: &Client, what: &str, tool: &str, minutes: Range<u64>, mut arguments: Value) -> Value {
+fn over(minutes: Range<u64>, mut arguments: Value) -> Value {
     (arguments["start"], arguments["end"]) = (minute(minutes.start), minute(minutes.end));
-    let mut outcome = Ok(Value::Null);
-    let timings = Timings::of(5, async || outcome = client.try_call(tool, arguments.clone()).await).await;
-    let failure = outcome.as_ref().err().map(|error| format!("; FAILED with {}", error.code)).unwrap_or_default();
-    report(format!("{tool}, {what}").trim_end(), format!("{timings}{failure}"));
-    outcome.unwrap_or_default()["data"].take()
+    arguments
+}
+
+/// Reports a tool's time over some minutes of the traffic.
+async fn time(client: &Client, what: &str, tool: &str, minutes: Range<u64>, arguments: Value) {
+    let (timings, shortfall) = time_call(5, client, tool, &over(minutes, arguments)).await;
+    report(format!("{tool}, {what}").trim_end(), format!("{timings} {shortfall}").trim_end());
 }

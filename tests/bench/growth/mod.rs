@@ -8,7 +8,7 @@ mod telemetry;
 use std::time::{Duration, Instant};
 
 use exhibit_tests::Client;
-use exhibit_tests::bench::{Timings, report};
+use exhibit_tests::bench::{report, time_call};
 use serde_json::Value;
 
 pub use {backends::run as backends, ci::run as ci, settings::run as settings, telemetry::run as telemetry};
@@ -32,15 +32,9 @@ impl Column {
         value
     }
 
-    /// An answer that stops at a bound costs less than a whole one, so its first gap or its error is shown.
     async fn call(&mut self, client: &Client, tool: &str, arguments: Value) {
-        let mut outcome = Ok(Value::Null);
-        let timings = Timings::of(RUNS, async || outcome = client.try_call(tool, arguments.clone()).await).await;
-        let remark = match &outcome {
-            Ok(answer) => answer["evidence"]["missing_evidence"][0]["reason"].as_str().unwrap_or_default(),
-            Err(error) => &error.code,
-        };
-        self.add(tool, timings.quantile(0.5), remark);
+        let (timings, shortfall) = time_call(RUNS, client, tool, &arguments).await;
+        self.add(tool, timings.quantile(0.5), &shortfall);
     }
 }
 
