@@ -13,7 +13,7 @@ const MAX_BYTES: u64 = 16 << 20;
 const MAX_AGE: Duration = Duration::from_secs(3600);
 /// More would make each commit rewrite more pages of the trace index; fewer would give a lookup more places to look.
 const MAX_TRACE_ENTRIES: i64 = 32_768;
-/// The most small blocks that a query meets before they are merged.
+/// How many new small blocks start a compaction.
 const MAX_LOOSE_BLOCKS: i64 = 512;
 
 pub(crate) fn longest(limits: EmbeddedStore) -> Duration {
@@ -65,9 +65,13 @@ impl Open {
 
     /// Books what the transaction added. Returns whether it began or filled the generation.
     pub async fn account(self, db: &mut SqliteConnection, limits: EmbeddedStore) -> Result<bool, Error> {
-        let due = sqlx::query("UPDATE generations SET loose_blocks = 0 WHERE id = ? AND loose_blocks >= ?");
-        if due.bind(self.id).bind(MAX_LOOSE_BLOCKS).execute(&mut *db).await?.rows_affected() > 0 {
+        let due = sqlx::query("SELECT 1 FROM generations WHERE id = ? AND loose_blocks >= ?");
+        if due.bind(self.id).bind(MAX_LOOSE_BLOCKS).fetch_optional(&mut *db).await?.is_some() {
             blocks::compact(db, self.id).await?;
+            // Each compaction looks at the blocks that stayed small, so the more of them, the longer until the next.
+            let wait = "UPDATE generations
+                SET loose_blocks = -(SELECT count(*) / 2 FROM blocks WHERE generation = ?1 AND loose > 0) WHERE id = ?1";
+            sqlx::query(wait).bind(self.id).execute(&mut *db).await?;
         }
         let added = used_bytes(db).await? - self.used_before;
         let bytes: Vec<i64> = sqlx::query_scalar(

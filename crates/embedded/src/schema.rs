@@ -20,7 +20,7 @@ CREATE TABLE IF NOT EXISTS generations (
     last_arrival INTEGER NOT NULL,
     bytes INTEGER NOT NULL DEFAULT 0,
     trace_entries INTEGER NOT NULL DEFAULT 0,
-    loose_blocks INTEGER NOT NULL DEFAULT 0 -- added since the last compaction
+    loose_blocks INTEGER NOT NULL DEFAULT 0 -- counts up to the next compaction
 );
 
 CREATE TABLE IF NOT EXISTS blocks (
