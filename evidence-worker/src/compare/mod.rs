@@ -5,6 +5,7 @@ mod change;
 mod deviations;
 mod gauges;
 mod latency;
+mod room;
 mod snapshot;
 mod statistics;
 

@@ -1,12 +1,11 @@
 //! One window's spans and log lines, reduced to what a comparison needs.
 
-use std::ops::ControlFlow::Continue;
-
 use exhibit_proto::{Failure, LogSelection, Window};
 use exhibit_telemetry::{Fingerprint, Severity, Span, SpanId, TraceId};
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexSet;
 
+use super::room::{LINE_BYTES, Room, SPAN_BYTES};
 use crate::{
     call::Call,
     logs::{Line, LogScan},
@@ -83,6 +82,7 @@ pub struct Snapshot {
     pub loose_lines: HashMap<(Name, Fingerprint), u64>,
     pub lines: HashMap<Name, u64>,
     places: HashMap<(TraceId, SpanId), usize>,
+    room: Room,
 }
 
 impl Snapshot {
@@ -93,9 +93,10 @@ impl Snapshot {
             let mut add = |spans: &[Span], in_window: &[usize]| {
                 let tree = Tree::new(spans);
                 in_window.iter().for_each(|&span| snapshot.add_span(names, &tree, span));
-                Continue(())
+                snapshot.room.take(in_window.len() * SPAN_BYTES)
             };
             SpanScan::default().traces(call, &mut add).await?;
+            snapshot.room.check()?;
         }
         snapshot.self_times.values_mut().chain(snapshot.gaps.values_mut()).for_each(|times| times.sort_unstable());
         Ok(snapshot)
@@ -106,9 +107,10 @@ impl Snapshot {
         let mut template = String::new();
         let mut add = |line: &Line<'_>| {
             self.add_line(names, line, &mut template);
-            Continue(())
+            self.room.take(LINE_BYTES)
         };
         let outcome = LogScan::of(&LogSelection::default()).run(call, &mut add).await;
+        self.room.check()?;
         Ok(outcome?.stopped_at.is_none())
     }
 
