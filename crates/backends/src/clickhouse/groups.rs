@@ -2,7 +2,7 @@
 
 use exhibit_proto::Failure;
 use exhibit_telemetry::{Scope, SpanGroup, SpanKey, SpanQuery, SpanStats, SpanStatus, TraceId};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{
     ClickHouse,
@@ -22,12 +22,19 @@ const MAX_KEYS: usize = 4096;
 
 #[derive(Deserialize)]
 pub struct Stats {
+    #[serde(deserialize_with = "count")]
     count: u64,
+    #[serde(deserialize_with = "count")]
     errors: u64,
     latest: i64,
     sum: f64,
     max: i64,
     percentiles: [i64; 3],
+}
+
+/// No table holds more spans, and below this the counts of all rows of a reply can be added up.
+fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    Some(u64::deserialize(deserializer)?).filter(|count| *count < 1 << 46).ok_or_else(|| D::Error::custom("too many"))
 }
 
 impl From<Stats> for SpanStats {
