@@ -73,7 +73,7 @@ impl Row {
             status: SpanStatus::from_repr(self.status).unwrap_or_default(),
             status_message: self.status_message,
             start,
-            duration: self.duration,
+            duration: self.duration.max(0),
             attributes: self.attributes,
             events: self.events.into_iter().map(event).collect(),
         })
