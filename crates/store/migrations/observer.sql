@@ -11,15 +11,13 @@ CREATE TABLE observer_jobs (
     state         TEXT NOT NULL DEFAULT '{}',
     sequence      BIGINT NOT NULL DEFAULT 0,  -- the last one given out in a stream
     created_at    BIGINT NOT NULL,
-    succeeded_at  BIGINT,                     -- when the last turn that went well began
-    deploys_since BIGINT,                     -- of a poll: from when its repository's deploys are on record
+    succeeded_at  BIGINT,
     failures      BIGINT NOT NULL DEFAULT 0,  -- in a row
     failing_since BIGINT,
     problem       TEXT,
     PRIMARY KEY (kind, tenant, lane, name)
 );
-CREATE INDEX observer_jobs_due ON observer_jobs (due_at, kind, tenant, lane) WHERE due_at IS NOT NULL;
-CREATE INDEX observer_jobs_in_turn ON observer_jobs (kind, tenant, lane, due_at, name) WHERE due_at IS NOT NULL;
+CREATE INDEX observer_jobs_due ON observer_jobs (due_at) WHERE due_at IS NOT NULL;
 
 -- One row for each attempt of a run. Its key is the dedupe key, since a run has one workflow.
 CREATE TABLE ci_runs (
@@ -75,11 +73,4 @@ CREATE TABLE changes (
     PRIMARY KEY (tenant, id),
     UNIQUE (tenant, watch_run_id)
 );
-CREATE INDEX changes_by_time ON changes (tenant, time DESC, id);
-CREATE INDEX changes_by_service ON changes (tenant, service, time);
-
--- The time of the newest change that was pruned, so that an empty list is not taken for a quiet time.
-CREATE TABLE forgotten_changes (
-    tenant TEXT PRIMARY KEY,
-    newest BIGINT NOT NULL
-);
+CREATE INDEX changes_by_time ON changes (tenant, time);

@@ -17,6 +17,7 @@ const MIGRATIONS: &[(&str, &str)] = files![
     "reruns",
     "observer",
     "links",
+    "pruning",
 ];
 
 const APPLIED: &str = "SELECT name FROM migrations";
