@@ -21,3 +21,4 @@ mod separate_daemons;
 mod startup;
 mod telemetry;
 mod trail;
+mod upgrade;
