@@ -40,7 +40,11 @@ pub async fn idle() {
         ci.put(&format!("acme/r{repository}"), Run::new(number, State::Passed).minutes_ago(90));
     }
     let stack = watch(&ci, &receiver, repositories).await;
-    until(&stack, &format!("(SELECT COUNT(succeeded_at) FROM observer_jobs) = {repositories}")).await;
+    let started = Instant::now();
+    for polled in (1000..=repositories).step_by(1000) {
+        until(&stack, &format!("(SELECT COUNT(succeeded_at) FROM observer_jobs) >= {polled}")).await;
+    }
+    report("the first poll of each", format!("{:.1?}", started.elapsed()));
     ci.take_requests();
     let cpu = stack.server.cpu_time();
     tokio::time::sleep(INTERVAL + Duration::from_secs(1)).await;

@@ -9,7 +9,8 @@ use flate2::bufread::MultiGzDecoder;
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-const CHUNK_BYTES: usize = 128 << 10;
+/// What a pipe holds.
+const CHUNK_BYTES: usize = 64 << 10;
 
 pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     Ok(if path == STDIN { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
