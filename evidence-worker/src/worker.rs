@@ -67,6 +67,13 @@ impl Worker {
             tracing::error!(%error, "cannot copy the trail's last checkpoint to checkpoint_dir");
         }
         self.database.close().await;
+        for (name, tenant) in self.tenants.load_full().iter() {
+            if let Some(embedded) = &tenant.sources.embedded
+                && let Err(error) = embedded.store.settle().await
+            {
+                tracing::error!(tenant = name, %error, "the embedded store's newest records are only in its -wal file");
+            }
+        }
     }
 
     /// Switches to `config` whole or not at all. A tenant that has not changed keeps its connections.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 const FOR_EVER: &str = "36500d";
 /// The private key stays out, so opening the folder is a key rotation as well.
-const SAVED: [&str; 5] = ["data/exhibit.db", "data/telemetry/shop.db", "data/checkpoints", "retired.pub", "cited.json"];
+const SAVED: [&str; 5] = ["data/exhibit.db", "data/telemetry", "data/checkpoints", "retired.pub", "cited.json"];
 
 async fn start(folder: Folder, retired_keys: &[&str]) -> Stack {
     write_secret(&folder, "changes.secret", SECRET);

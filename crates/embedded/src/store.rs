@@ -51,6 +51,14 @@ impl Store {
         self.connections().await.map(drop)
     }
 
+    /// Moves the write-ahead log into the file, so that a copy made after the last process has stopped is whole.
+    pub async fn settle(&self) -> Result<(), Error> {
+        if let Some(connections) = self.0.connections.get() {
+            sqlx::query("PRAGMA wal_checkpoint(PASSIVE)").execute(&connections.readers).await?;
+        }
+        Ok(())
+    }
+
     pub fn set_limits(&self, limits: EmbeddedStore) {
         self.0.limits.send_replace(limits);
     }

@@ -47,6 +47,16 @@ async fn what_was_acknowledged_survives_sigkill_and_a_retry_adds_nothing_twice()
 }
 
 #[tokio::test]
+async fn after_a_clean_stop_the_file_is_whole_by_itself() {
+    let mut stack = Stack::local(&[]).await;
+    stack.client("local").ingest(&batch(0)).await;
+    stack.server.stop(Signal::TERM).await;
+    stack.folder.write("data/telemetry/local.db-wal", "");
+    stack.restart(Signal::TERM).await;
+    assert_eq!(count(&stack.client("local"), "spans").await, BATCH);
+}
+
+#[tokio::test]
 async fn a_shorter_retention_takes_effect_on_reload_and_is_still_reported_after_a_restart() {
     let mut stack = Stack::start(json!({"tenants": {"shop": {"embedded": {}}}})).await;
     let client = stack.client("shop");
