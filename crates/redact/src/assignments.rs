@@ -209,3 +209,11 @@ fn is_expression(text: &[u8], start: usize) -> bool {
     let name = start..run_end(near, start, |b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'.' | b':'));
     !name.is_empty() && (matches!(byte(text, name.end), b'(' | b'[') || is_one_of(&text[name], "await new"))
 }
+
+/// `password%3Dvalue` in a nested URL, and `password\u003dvalue` as some JSON encoders write it.
+/// It is read as it stands, since a quote or a space in the value would end it once decoded.
+pub(crate) fn encoded(text: &[u8], sign: Range<usize>) -> Option<Span> {
+    let (kind, _) = keys::classify(&text[..sign.start]).filter(|found| found.1 == Certainty::Always)?;
+    let value = sign.end..values::word_end(text, sign.end);
+    (!values::is_placeholder(&text[value.clone()])).then(|| Span::new(value, kind))
+}

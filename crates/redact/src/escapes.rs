@@ -1,6 +1,7 @@
 //! Escaped text, as it reads once one layer of escapes is undone. The rules then need to know only the plain forms.
 //!
-//! Each string is decoded alone, so a secret that is found in it cannot reach past its quotes.
+//! Each string is decoded alone, so a secret that is found in it cannot reach past its quotes. So is each parameter of
+//! a URL, or what is decoded in one would change how the next reads.
 
 use std::ops::Range;
 
@@ -12,7 +13,8 @@ type Reader = fn(&[u8]) -> Option<(Meaning, usize)>;
 
 /// The byte that opens each notation, from the one that is usually applied last. They are undone one at a time, since
 /// the `%20` in a password must still hold it together once the `\/` before it is a slash.
-const NOTATIONS: [(u8, Reader); 3] = [(b'\\', backslash), (b'&', entity), (b'%', percent)];
+const NOTATIONS: [(u8, Reader); 3] = [(b'\\', backslash), (b'&', entity), PERCENT];
+const PERCENT: (u8, Reader) = (b'%', percent);
 
 enum Meaning {
     Byte(u8),
@@ -26,6 +28,7 @@ pub(crate) struct Unescaped {
     marks: Vec<(usize, usize)>,
     /// An encoder escapes its own opening byte. So where one stands alone, another notation was likely applied last.
     has_strays: bool,
+    opening: u8,
 }
 
 /// The strings of `text` that hold an escape. What has no quotes is one string.
@@ -42,8 +45,20 @@ pub(crate) fn strings(text: &[u8]) -> impl Iterator<Item = Unescaped> {
         let string = opening.map_or(0, |quote| quote + 1)..from;
         let mut readings = NOTATIONS.into_iter().filter_map(|notation| Unescaped::new(text, string.clone(), notation));
         let first = readings.next()?;
-        Some(if first.has_strays { readings.find(|other| !other.has_strays).unwrap_or(first) } else { first })
+        let reading = if first.has_strays { readings.find(|other| !other.has_strays).unwrap_or(first) } else { first };
+        Some(if reading.opening == PERCENT.0 { parameters(text, string) } else { vec![reading] })
     })
+    .flatten()
+}
+
+fn parameters(text: &[u8], string: Range<usize>) -> Vec<Unescaped> {
+    let mut start = string.start;
+    let decode = |parameter: &[u8]| {
+        let range = start..start + parameter.len();
+        start = range.end + 1;
+        Unescaped::new(text, range, PERCENT)
+    };
+    text[string.clone()].split(|&b| b <= b' ' || b == b'&').filter_map(decode).collect()
 }
 
 /// The rules read escaped quotes themselves, so that JSON inside JSON need not be decoded for those alone.
@@ -77,7 +92,7 @@ impl Unescaped {
             marks.push((text.len(), copied));
         }
         text.extend_from_slice(&original[copied..]);
-        (marks.len() > 1).then_some(Self { text, marks, has_strays })
+        (marks.len() > 1).then_some(Self { text, marks, has_strays, opening })
     }
 
     /// Moves a span that was found in this text to where it stands in the original.

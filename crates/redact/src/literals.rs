@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use crate::anchors::Anchors;
 use crate::span::{Kind, Span};
 use crate::tokens::{FORMATS, Format};
-use crate::{commands, pem, urls};
+use crate::{assignments, commands, pem, urls};
 
 #[derive(Clone, Copy)]
 enum Rule {
@@ -19,6 +19,7 @@ enum Rule {
     Noun,
     AddMask,
     OauthCode,
+    EncodedEquals,
 }
 
 const CUES: &[(&str, Rule)] = &[
@@ -41,6 +42,8 @@ const CUES: &[(&str, Rule)] = &[
     ("KEY ", Rule::Noun),
     ("::add-mask::", Rule::AddMask),
     ("code=", Rule::OauthCode),
+    ("%3D", Rule::EncodedEquals),
+    ("\\u003d", Rule::EncodedEquals),
     ("IDENTIFIED BY '", Rule::QuotedPassword),
 ];
 
@@ -70,6 +73,7 @@ pub(crate) fn find(text: &[u8], spans: &mut Vec<Span>) {
             Rule::Noun => commands::after_noun(text, end - 1),
             Rule::AddMask => commands::argument(text, end).map(|value| Span::new(value, Kind::Secret)),
             Rule::OauthCode => urls::oauth_code(text, start, end),
+            Rule::EncodedEquals => assignments::encoded(text, start..end),
             Rule::Scheme(kind) => commands::scheme(text, end, kind),
         };
         if let Some(span) = found {

@@ -14,6 +14,8 @@ pub(crate) enum Format {
     CommonPrefix(Kind, usize),
     /// A prefix before base64, which may hold a slash.
     Base64(Kind, usize),
+    /// A prefix straight before hex digits.
+    Hex(Kind, usize),
     /// A mark inside the token, with exactly this many characters before it.
     Inside(Kind, usize, usize),
     AwsKeyId,
@@ -22,7 +24,7 @@ pub(crate) enum Format {
     Webhook,
 }
 
-use Format::{AwsKeyId, Base64, Base64Json, CommonPrefix, Inside, Prefix, Webhook};
+use Format::{AwsKeyId, Base64, Base64Json, CommonPrefix, Hex, Inside, Prefix, Webhook};
 
 /// Each format with its marks, which spaces separate.
 #[rustfmt::skip]
@@ -56,7 +58,8 @@ pub(crate) const FORMATS: &[(Format, &str)] = &[
     (Prefix(Kind::Key, 30), "AIza"),
     // Platforms: DigitalOcean, Heroku, OpenShift, Tailscale, Cloudflare, Databricks.
     (Prefix(Kind::Token, 30), "dop_v1_ doo_v1_ dor_v1_ HRKU- sha256~"),
-    (CommonPrefix(Kind::Token, 32), "tskey- cfut_ cfat_ dapi"),
+    (CommonPrefix(Kind::Token, 32), "tskey- cfut_ cfat_"),
+    (Hex(Kind::Token, 32), "dapi"),
     // Infrastructure and secrets: Vault, Terraform, Pulumi, Doppler, age.
     (CommonPrefix(Kind::Token, 20), "hvs. hvb."),
     (Inside(Kind::Token, 14, 40), ".atlasv1."),
@@ -72,7 +75,8 @@ pub(crate) const FORMATS: &[(Format, &str)] = &[
     (Webhook, "discord.com/api/webhooks/ .webhook.office.com/webhookb2/"),
     // Shopify, Stripe, SendGrid, and model providers.
     (Prefix(Kind::Token, 30), "shpat_"),
-    (CommonPrefix(Kind::Key, 10), "sk_live_ sk_test_ rk_live_ rk_test_"),
+    (Prefix(Kind::Key, 10), "sk_live_ rk_live_"),
+    (CommonPrefix(Kind::Key, 10), "sk_test_ rk_test_"),
     (Base64(Kind::Secret, 16), "whsec_"),
     (CommonPrefix(Kind::Key, 40), "SG."),
     (CommonPrefix(Kind::Key, 20), "sk-"),
@@ -106,6 +110,11 @@ impl Format {
             }
             _ if !starts_word(text, mark.start) => None,
             CommonPrefix(kind, least) => has_random_part(text, mark.end).then(|| token(kind, least, false))?,
+            Hex(kind, least) => text
+                .get(mark.end..mark.end + least)?
+                .iter()
+                .all(u8::is_ascii_hexdigit)
+                .then(|| token(kind, least, false))?,
             AwsKeyId => {
                 let near = &text[..text.len().min(mark.start + 21)];
                 let id = mark.start..run_end(near, mark.start, |b| b.is_ascii_uppercase() || b.is_ascii_digit());

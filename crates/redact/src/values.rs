@@ -45,6 +45,7 @@ pub(crate) fn closes_string(text: &[u8], at: usize) -> bool {
 pub(crate) fn word_end(text: &[u8], start: usize) -> usize {
     let end = unquoted_end(text, start, |at| match text[at] {
         b' ' | b'\t' => true,
+        b'%' => text[at..].starts_with(b"%26") && starts_encoded_pair(text, at + 3),
         b'<' => byte(text, at + 1) == b'/',
         b'&' | b';' | b',' => starts_pair(text, at + 1),
         _ => false,
@@ -84,6 +85,10 @@ fn starts_pair(text: &[u8], at: usize) -> bool {
     let near = &text[..text.len().min(at + 48)];
     let end = run_end(near, at, |b| is_word(b) || matches!(b, b'.' | b' ' | b'[' | b']'));
     end > at && matches!(byte(text, end), b'=' | b':')
+}
+
+fn starts_encoded_pair(text: &[u8], at: usize) -> bool {
+    text[run_end(&text[..text.len().min(at + 48)], at, is_word)..].starts_with(b"%3D")
 }
 
 /// The end of the list or object that opens at `start`, or of the string or text that it is left open in.

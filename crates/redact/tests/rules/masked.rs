@@ -118,6 +118,13 @@ fn escapes_hide_nothing() {
         "{&quot;token&quot;:&quot;«token|abc»&quot;} /o?a=1&amp;sig=«signature|abc»",
         "q=%7B%22secret%22%3a%22«secret|a%20b»%22%7D&user%5Bpassword%5D=«password|abc»&x=1",
         "to=redis%3A%2F%2Fapp%3A«password|abc»%40cache card=«card|4111%201111%201111%201111»",
+        "next=%2Flogin%3Fpassword%3D«password|correct%20horse%20battery»%26x%3D1",
+        "password%3D«password|Xk9%27%23mQ2vLp» password%3D«password|%5BXk%5D9mQ» password%3D«password|%3DXk9mQ»",
+        r#"{"m":"User(password\u003d«password|Xk9\u0027#mQ2vLp»)"}"#,
+        "GET /r?u=https%3A%2F%2Fapp.example.com&email=«email|bob%40example.com»&x=1",
+        "redirect_uri=http%3A%2F%2Flocalhost%3A3000&state=abc&login_hint=«email|bob%40example.com»",
+        "GET /x?q=password%3D«password|%22abc» HTTP/1.1 500 upstream timed out",
+        "key«key|sk_live_0a1B2c3D4e5F6g7H8i9J» dapi-gateway-deployment-7d9f8c6b5d4e-x2x9z-production",
     ]);
     let number = Redactor::default().text(r#""{\u0022cvv\u0022:123}""#);
     assert_eq!(number, r#""{\u0022cvv\u0022:\u0022[REDACTED:card]\u0022}""#);
