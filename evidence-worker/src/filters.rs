@@ -61,6 +61,12 @@ pub fn check_words(filter: &Filter, words: &[&str]) -> Result<(), Failure> {
     Err(Failure::invalid_arguments(format!("The key {key:?} has only these values: {words}. Filter by one of them.")))
 }
 
+/// Whether a source, given these filters, may return only records whose raw text has what the caller wrote.
+pub fn narrow_by_text(filters: &[Filter]) -> bool {
+    use FilterOp::{Contains, Eq, In, Prefix};
+    filters.iter().any(|filter| matches!(filter.op(), Eq | In | Prefix | Contains))
+}
+
 /// The service that a filter names, where a caller used one in place of the `service` argument.
 pub fn wanted_service(filters: &[Filter]) -> Option<&str> {
     let names_one = |filter: &&Filter| filter.op() == FilterOp::Eq && SpanKey::named(&filter.key) == SpanKey::Service;

@@ -1,6 +1,6 @@
 //! Bounds a scan in records and in time, and notes what it saw.
 
-use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc};
+use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc, time::Instant};
 
 use exhibit_proto::{Code, Failure, Observed, Reason, Window};
 use exhibit_telemetry::{Environment, Resource, Scanned, Scope};
@@ -14,7 +14,16 @@ const ENVIRONMENTS_NAMED: usize = 16;
 
 /// The scope of a scan. It ends before the call does, which leaves time to answer with what has been read.
 pub fn scope(call: &Call, window: Window) -> Scope<'_> {
-    Scope { deadline: call.deadline - call.time_allowed / 8, ..call.scope_over(window) }
+    Scope { deadline: scan_deadline(call), ..call.scope_over(window) }
+}
+
+fn scan_deadline(call: &Call) -> Instant {
+    call.deadline - call.time_allowed / 8
+}
+
+/// Whether a scan that has just ended may have been ended by time.
+pub fn is_late(call: &Call) -> bool {
+    Instant::now() >= scan_deadline(call)
 }
 
 /// `None` if the scan ran out of time. Its source has a moment past its [`scope`] to stop and report its gaps.
@@ -44,16 +53,23 @@ pub struct Meter {
     latest: Option<i64>,
     environments: BTreeSet<String>,
     last_resource: Option<Arc<Resource>>,
+    last_matched: Option<i64>,
+    is_narrowed_by_text: bool,
 }
 
 impl Meter {
+    /// For a scan whose source may leave records out by their raw text.
+    pub fn new(is_narrowed_by_text: bool) -> Self {
+        Self { is_narrowed_by_text, ..Self::default() }
+    }
+
     pub fn read(&mut self, records: usize, time: i64) -> ControlFlow<()> {
         (self.read, self.last_read) = (self.read + records, Some(time));
         if self.read > SCAN_BOUND { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     pub fn matched(&mut self, environment: Environment<'_>, resource: &Arc<Resource>, time: i64) {
-        self.matched += 1;
+        (self.matched, self.last_matched) = (self.matched + 1, Some(time));
         self.latest = self.latest.max(Some(time));
         if self.last_resource.as_ref().is_some_and(|last| Arc::ptr_eq(last, resource)) {
             return;
@@ -65,13 +81,19 @@ impl Meter {
     }
 
     /// `scanned` is from [`in_time`]. A source that gave nothing in all that time has no part of an answer to offer.
-    pub fn finish(self, call: &Call, scanned: Option<Observed>, records: &str) -> Result<Outcome, Failure> {
-        let why = match &scanned {
-            None if self.read == 0 => return Err(Failure::deadline_exceeded()),
-            None => Some(format!("Time ran out before all {records} were read.")),
-            Some(_) => (self.read > SCAN_BOUND).then(|| format!("The scan stopped at {SCAN_BOUND} {records}.")),
-        };
+    pub fn finish(mut self, call: &Call, scanned: Option<Observed>, records: &str) -> Result<Outcome, Failure> {
+        let mut ran_out = scanned.is_none();
         let mut scanned = scanned.unwrap_or_default();
+        // How far such a scan got would tell whether, and when, a hidden value matched.
+        if self.is_narrowed_by_text && is_late(call) {
+            ran_out |= scanned.gaps.extract_if(.., |gap| gap.reason == Reason::Truncated).count() > 0;
+            self.last_read = self.last_matched;
+        }
+        let why = match ran_out {
+            true if self.last_read.is_none() => return Err(Failure::deadline_exceeded()),
+            true => Some(format!("Time ran out before all {records} were read.")),
+            false => (self.read > SCAN_BOUND).then(|| format!("The scan stopped at {SCAN_BOUND} {records}.")),
+        };
         if let Some(why) = why {
             scanned = scanned.with_gap(Reason::Truncated, why + " Split the window, and ask for each part.");
         }

@@ -112,7 +112,7 @@ fn is_content(key: &str, value: &str) -> bool {
 }
 
 /// Whether a text holds a chat's messages or a quoted prompt, under whatever key.
-fn holds_content(text: &str) -> bool {
+pub(super) fn holds_content(text: &str) -> bool {
     let bytes = text.as_bytes();
     let is_prompt =
         |found: regex::bytes::Captures<'_>| !SIGN_IN_PROMPTS.iter().any(|word| *word.as_bytes() == found[1]);

@@ -6,7 +6,7 @@ mod marks;
 use exhibit_telemetry::{Attributes, Span, same_key};
 
 pub use self::marks::marks_line;
-use self::marks::{has_prefix, is_in_namespace, marks_span};
+use self::marks::{has_prefix, holds_content, is_in_namespace, marks_span};
 
 pub const WITHHELD: &str = "[REDACTED:genai_content]";
 
@@ -65,6 +65,7 @@ pub fn withhold(span: &mut Span) {
     if !marks_span(span) {
         return;
     }
+    withhold_name(span);
     span.attributes = allowed(&span.attributes).collect();
     if !span.status_message.is_empty() {
         span.status_message = WITHHELD.into();
@@ -72,8 +73,15 @@ pub fn withhold(span: &mut Span) {
     for event in &mut span.events {
         event.attributes = allowed(&event.attributes).collect();
         // Logging bridges make the whole message an event's name.
-        if event.name.contains(char::is_whitespace) {
+        if event.name.contains(char::is_whitespace) || holds_content(&event.name) {
             event.name = WITHHELD.into();
         }
+    }
+}
+
+/// The part of [`withhold`] that needs no attributes.
+pub fn withhold_name(span: &mut Span) {
+    if holds_content(&span.name) {
+        span.name = WITHHELD.into();
     }
 }

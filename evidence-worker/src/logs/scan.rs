@@ -46,7 +46,8 @@ impl<'a> LogScan<'a> {
         let keys = query.filters.iter().map(|filter| filter.key.as_str()).chain(self.keys.iter().copied());
         let mut unseen = UnseenKeys::new(keys.filter(|key| !is_built_in_key(key)));
         let reads_text = self.reads_text || query.contains.is_some() || fingerprint.is_some() || !unseen.is_empty();
-        let (mut meter, mut unrated, mut template) = (Meter::default(), 0, String::new());
+        let mut meter = Meter::new(contains.is_some() || filters::narrow_by_text(query.filters));
+        let (mut unrated, mut template) = (0, String::new());
 
         let mut sink = |mut record: LogRecord| {
             meter.read(1, record.time)?;

@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
             scope: meter::scope(call, call.required_window()?),
             masked_name,
             whole_spans: scan.needs_whole_spans(),
-            meter: Meter::default(),
+            meter: Meter::new(filters::narrow_by_text(scan.query.filters)),
             unseen: UnseenKeys::new(scan.named_attributes()),
             scan,
             call,
@@ -145,6 +145,8 @@ impl<'a> Run<'a> {
     fn admit(&mut self, span: &mut Span) -> bool {
         if self.whole_spans {
             gen_ai::withhold(span);
+        } else {
+            gen_ai::withhold_name(span);
         }
         let (query, scope, redactor) = (self.scan.query, self.scope, &self.call.tenant.redactor);
         let holds = |filter: &Filter| filters::holds(redactor, filter, SpanKey::named(&filter.key).of(scope, span));

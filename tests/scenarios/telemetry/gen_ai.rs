@@ -118,6 +118,7 @@ async fn a_prompt_is_withheld_under_any_vendors_keys() {
     traced.extend([
         span("agent", "claude_code.tool", (1, 50, 0), 0, 1).event("tool.output", "content", "pelicans"),
         span("agent", "op", (1, 51, 0), 0, 1).with("acme.0.role", "user").with("acme.0.content", "pelicans"),
+        span("agent", r#"run prompt="pelicans""#, (1, 52, 0), 0, 1).event(chat, "n", "1"),
     ]);
     let withheld = [
         "Chat Model Prompt Content:\n[\"pelicans\"]",
@@ -146,7 +147,8 @@ async fn a_prompt_is_withheld_under_any_vendors_keys() {
 
     let lines = client.call("query_logs", in_hour(json!({}))).await;
     let trace = client.call("get_trace", json!({"trace_id": "1"})).await;
-    for answer in [&lines, &trace] {
+    let by_name = client.call("aggregate_spans", in_hour(json!({"group_by": ["span_name"]}))).await;
+    for answer in [&lines, &trace, &by_name] {
         assert!(answer["complete"] == true && !answer.to_string().contains("pelican"), "{answer}");
     }
     let shown = lines["data"].to_string();

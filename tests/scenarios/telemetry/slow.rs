@@ -33,7 +33,12 @@ fn loki(stalls: Arc<AtomicBool>) -> Router {
             std::future::pending::<()>().await;
         }
         let numbers = (0..100).rev().filter(|n| START + n * SECOND < end).take(limit as usize);
-        let line = |n: i64| json!([(START + n * SECOND).to_string(), json!({"level": "error", "n": n}).to_string()]);
+        let line = |n: i64| {
+            json!([
+                (START + n * SECOND).to_string(),
+                json!({"level": "error", "n": n, "password": "hunter2"}).to_string()
+            ])
+        };
         let stream = json!({"stream": {"service_name": "shop"}, "values": numbers.map(line).collect::<Value>()});
         Json(json!({"status": "success", "data": {"result": [stream]}}))
     };
@@ -57,12 +62,14 @@ async fn a_slow_scan_of_lines_is_partial_and_can_be_continued() {
     let client = stack.client("t");
     let mut by_severity = in_hour(json!({"group_by": ["severity"]}));
     let mut oldest_two = in_hour(json!({"filters": [{"key": "n", "op": "lt", "value": "2"}]}));
-    let (total, counted, page, summary) = tokio::join!(
+    let (total, counted, page, summary, guess) = tokio::join!(
         client.call("aggregate_logs", in_hour(json!({}))),
         client.call("aggregate_logs", by_severity.clone()),
         client.call("query_logs", oldest_two.clone()),
         client.call_err("get_service_error_log_summary", in_hour(json!({"service": "shop"}))),
+        client.call_err("query_logs", in_hour(json!({"contains": "hunter"}))),
     );
+    assert_eq!(guess.code, "deadline_exceeded", "a right guess must end as a wrong one does");
     assert_eq!((&total["data"]["total"], &total["complete"]), (&json!(100), &json!(true)));
     assert_eq!((&counted["data"]["total"], gaps(&counted)), (&json!(54), vec!["truncated"]));
     assert_eq!((&page["data"]["logs"], &page["complete"]), (&json!([]), &json!(false)));
