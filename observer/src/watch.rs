@@ -41,7 +41,8 @@ pub async fn seal(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(),
     if !watch.silent {
         let data = json!({
             "tenant": tenant.name, "run_id": job.name, "change": result["change"],
-            "verdict": result["verdict"], "reasons": result["reasons"], "receipt": result["seal"],
+            "verdict": result["verdict"], "reasons": result["reasons"], "missing_evidence": result["missing_evidence"],
+            "receipt": result["seal"],
         });
         let event = Event::new(EventType::WatchSealed, &[&tenant.name, &job.name], "watches".into(), data);
         outbox::add(&mut transaction, tenant, event).await?;

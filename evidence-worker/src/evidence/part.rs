@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::{
     call::Call,
     evidence::{Evidence, kind},
+    meter,
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -28,7 +29,7 @@ pub async fn part<E: Evidence>(call: &Call, name: &str, tool: &str, plan: E, win
         gathered.unwrap_or_else(|_| Err(Failure::deadline_exceeded()))
     };
     let noted = call.absorb(own);
-    let gaps = gathered.as_ref().map_or_else(|failure| vec![gap(failure)], |_| noted);
+    let gaps = gathered.as_ref().map_or_else(|failure| vec![gap(call, failure)], |_| noted);
     let mut part = Part { data: gathered.ok(), missing_evidence: Vec::new() };
     gaps.into_iter().for_each(|gap| part.add_gap(call, name, gap));
     part
@@ -42,12 +43,15 @@ impl<D> Part<D> {
     }
 }
 
-fn gap(failure: &Failure) -> Gap {
+fn gap(call: &Call, failure: &Failure) -> Gap {
+    // A source that hangs, at once or midway, is an outage, which a watch waits out.
+    if failure.code() == Code::BoundReached && (failure.reason == kind::OUT_OF_TIME || meter::is_late(call)) {
+        return Gap::new(Reason::SourceUnavailable, failure.message.as_str());
+    }
     let stated = serde_json::from_value(failure.reason.as_str().into());
     let reason = stated.unwrap_or(match failure.code() {
         Code::UnsupportedProvider => Reason::NotConfigured,
-        // A source that hangs is an outage, which a watch waits out.
-        Code::BoundReached if failure.reason != kind::OUT_OF_TIME => Reason::Truncated,
+        Code::BoundReached => Reason::Truncated,
         _ => Reason::SourceUnavailable,
     });
     Gap::new(reason, failure.message.as_str())

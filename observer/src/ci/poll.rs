@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     Error, Observer,
-    event::derived_id,
     jobs::{Job, Next, millis},
     tenant::{self, Tenant},
 };
@@ -47,7 +46,7 @@ pub async fn poll(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(),
         history.record(std::mem::take(&mut found.runs)).await?;
     }
     follower.remember(&mut transaction, &found).await?;
-    cursor.deploy_rule = deploy_rule(watched);
+    cursor.deploy_rule = watched.deploy_rule();
     if cursor.deploy_rule != before.deploy_rule {
         let reach = if before == Cursor::default() { millis(settings.initial_lookback) } else { 0 };
         know_deploys_since(&mut transaction, job, cursor.deploy_rule.as_ref().map(|_| job.now - reach)).await?;
@@ -56,12 +55,6 @@ pub async fn poll(observer: &Observer, tenant: &Tenant, job: &Job) -> Result<(),
         job.save(&mut transaction, &cursor).await?;
     }
     finish(transaction, job, settings.poll_interval, found.error, listing.problem).await
-}
-
-/// Stands for all settings that decide which runs are deploys of which services.
-fn deploy_rule(it: &exhibit_config::Repository) -> Option<String> {
-    let lists = || [&it.deploys, &it.services, &it.watch_branches, &it.workflows, &it.refs].map(|list| list.join("\n"));
-    (!it.deploys.is_empty()).then(|| derived_id("rule", &lists().each_ref().map(String::as_str)))
 }
 
 /// A run is judged once, so under a new rule `list_changes` must not vouch for the time before it.

@@ -100,6 +100,7 @@ async fn a_watch_gives_a_verdict_that_is_sealed() {
         ("steady", 50, [(20, 2), (22, 3)], "unchanged", json!([])),
         ("quiet", 5, [(20, 0), (90, 5)], "inconclusive", json!(["too_little_traffic"])),
         ("twice", 50, [(20, 0), (90, 0)], "inconclusive", json!(["overlapping_change"])),
+        ("crashing", 50, [(20, 0), (20, 0)], "inconclusive", json!(["missing_evidence"])),
         ("absent", 0, [(0, 0), (0, 0)], "inconclusive", json!(["missing_evidence"])),
     ];
     let (mut all_spans, mut lines) = (Vec::new(), Vec::new());
@@ -116,6 +117,7 @@ async fn a_watch_gives_a_verdict_that_is_sealed() {
         }
     }
     lines.push(log("mended", 1_800_000, "Starting v2"));
+    lines.extend((0..200).map(|n| log("crashing", 1_800_000 + n, "Traceback (most recent call last):")));
     client.ingest(&spans(all_spans)).await;
     client.ingest(&logs(lines)).await;
     report(&watched, "twice", "2026-03-02T10:33:00Z").await;
@@ -130,7 +132,8 @@ async fn a_watch_gives_a_verdict_that_is_sealed() {
         let answer = client.call("get_watch_result", json!({"run_id": run_id})).await;
         assert_eq!((&answer["data"]["verdict"], &answer["data"]["reasons"]), (&json!(verdict), &reasons), "{service}");
         assert_eq!((&event["data"]["verdict"], &event["data"]["receipt"]), (&json!(verdict), &answer["data"]["seal"]));
-        assert_eq!(answer["complete"], !["absent", "mended"].contains(&service));
+        assert_eq!(answer["complete"], !["absent", "crashing", "mended"].contains(&service));
+        assert_eq!(event["data"]["missing_evidence"], answer["data"]["missing_evidence"]);
     }
     watched.sql("UPDATE changes SET watch_result = replace(watch_result, 'inconclusive', 'unchanged')").await;
     assert_eq!(client.call_err("get_watch_result", json!({"run_id": run_id})).await.reason, "tampered");
@@ -160,6 +163,10 @@ async fn a_green_deploy_run_is_a_change_and_an_idle_observer_is_a_gap() {
     };
     let answer = list("now-1h").await;
     assert_eq!((column(&answer["data"]["changes"], "version"), gaps(&answer)), (json!([runs[0].sha]), vec![]));
+    let rename = |from, to| format!(r#"UPDATE observer_jobs SET state = replace(state, '\"{from}\"', '\"{to}\"')"#);
+    watched.sql(&rename("shop", "earlier")).await;
+    assert_eq!(gaps(&list("now-1h").await), ["source_unavailable"], "the last poll knew other services");
+    watched.sql(&rename("earlier", "shop")).await;
     watched.sql("UPDATE observer_jobs SET succeeded_at = succeeded_at - 600000").await;
     assert_eq!(gaps(&list("now-1h").await), ["source_unavailable"]);
 }

@@ -26,7 +26,13 @@ impl Data for Changes {
     rows_of!(changes);
 }
 
-/// Deploys are known only for as long as their repository has been polled for them.
+/// Of the observer's state.
+#[derive(serde::Deserialize)]
+struct Poll {
+    deploy_rule: Option<String>,
+}
+
+/// Deploys are known only for as long as their repository has been polled for them, under today's settings.
 async fn check_polls(call: &Call, store: &Store, window: Window, service: Option<&String>) -> Result<(), Error> {
     let observer = &call.worker.config.load_full().observer;
     let deploying = call
@@ -35,20 +41,21 @@ async fn check_polls(call: &Call, store: &Store, window: Window, service: Option
         .repositories
         .iter()
         .filter(|(_, it)| !it.deploys.is_empty() && service.is_none_or(|name| it.services.contains(name)));
-    let deploying: Vec<_> = deploying.map(|(name, _)| name).collect();
+    let deploying: Vec<_> = deploying.collect();
     if deploying.is_empty() {
         return Ok(());
     }
-    let sql = "SELECT name, deploys_since, succeeded_at FROM observer_jobs WHERE kind = 'poll' AND tenant = $1";
+    let sql = "SELECT name, deploys_since, succeeded_at, state FROM observer_jobs WHERE kind = 'poll' AND tenant = $1";
     let mut polls = foldhash::HashMap::default();
     for row in store.all(sql, args![&call.tenant.name]).await? {
-        let (name, since, polled): (String, Option<i64>, Option<i64>) = row.tuple()?;
+        let (name, since, polled, state): (String, Option<i64>, Option<i64>, &str) = row.tuple()?;
+        let rule = serde_json::from_str(state).ok().and_then(|state: Poll| state.deploy_rule);
         let known = |(start, end): (i64, i64)| Window { start: start * NANOS_PER_MILLI, end: end * NANOS_PER_MILLI };
-        polls.extend(since.zip(polled).map(|times| (name, known(times))));
+        polls.extend(since.zip(polled).map(|times| ((name, rule), known(times))));
     }
     let known = deploying
         .iter()
-        .map(|&name| polls.get(name).copied())
+        .map(|&(name, it)| polls.get(&(name.clone(), it.deploy_rule())).copied())
         .reduce(|a, b| a.zip(b).map(|(a, b)| Window { start: a.start.max(b.start), end: a.end.min(b.end) }));
     let Some(known) = known.flatten() else {
         call.gap(

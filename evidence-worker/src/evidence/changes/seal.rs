@@ -23,6 +23,8 @@ use crate::{
 
 /// A result never changes, so a source that is down is waited for this long before the watch is sealed without it.
 const PATIENCE: Duration = Duration::from_hours(1);
+/// A deploy prints start-up banners with no severity, which must not cost every watch its verdict.
+const BANNER_LINES: u64 = 100;
 const GROUPS_KEPT: usize = 10;
 
 #[derive(Serialize, JsonSchema)]
@@ -47,7 +49,7 @@ struct Side {
 }
 
 async fn compare(call: &Call, change: Change, service: &str, after: Window) -> Result<Comparison, Failure> {
-    let (mut sides, mut summaries, mut unrated) = (Vec::new(), Vec::new(), 0);
+    let (mut sides, mut summaries, mut unrated) = (Vec::new(), Vec::new(), Vec::new());
     for (name, window) in [("before", after.preceding()), ("after", after)] {
         let red = part(call, name, "get_service_red_metrics", ServiceRed { service: service.into() }, Some(window))
             .await
@@ -58,7 +60,8 @@ async fn compare(call: &Call, change: Change, service: &str, after: Window) -> R
             None => None,
         };
         sides.push(Side { window: window.into(), red, error_lines: summary.as_ref().map(|summary| summary.total) });
-        unrated += summary.iter().flat_map(|summary| &summary.without_severity).map(|lines| lines.total).sum::<u64>();
+        unrated
+            .push(summary.iter().flat_map(|summary| &summary.without_severity).map(|lines| lines.total).sum::<u64>());
         summaries.push(summary.map(|summary| summary.groups).unwrap_or_default());
     }
     let sql = "SELECT id FROM changes WHERE tenant = $1 AND time > $2 AND time < $3 AND service = $4 AND watch_run_id <> $5 \
@@ -73,10 +76,10 @@ async fn compare(call: &Call, change: Change, service: &str, after: Window) -> R
 
     let mut missing_evidence = call.notes().gaps.clone();
     let mut error_groups = verdict::pair(&summaries[0], &summaries[1]);
-    let red = sides[0].red.zip(sides[1].red).filter(|_| missing_evidence.is_empty());
-    // A deploy prints start-up banners, so these must not cost every watch its verdict.
-    if unrated > 0 {
-        let detail = format!("{unrated} lines state no severity, and played no part in the verdict.");
+    let may_be_errors = unrated[1] > 2 * unrated[0] + BANNER_LINES;
+    let red = sides[0].red.zip(sides[1].red).filter(|_| missing_evidence.is_empty() && !may_be_errors);
+    if unrated != [0, 0] {
+        let detail = format!("{} lines before and {} after state no severity.", unrated[0], unrated[1]);
         missing_evidence.push(Gap::new(Reason::UnknownSeverity, detail));
     }
     let (verdict, reasons) = verdict::judge(red.map(Into::into), &error_groups, others.map_err(unavailable)?.is_some());
