@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use exhibit_telemetry::{Attributes, LogLine, Span, same_key, semconv};
 use regex::bytes::{Regex, RegexBuilder};
 
@@ -88,8 +88,9 @@ static KEY_CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
 });
 static KEY_STARTS: LazyLock<AhoCorasick> = LazyLock::new(|| cues(PREFIXES.iter().copied().chain([NAMESPACE])));
 
+/// Only a leftmost search uses vector instructions, which are five times faster on a log line.
 fn cues<'a>(words: impl Iterator<Item = &'a str>) -> AhoCorasick {
-    AhoCorasick::new(words).expect("a few short words")
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words).expect("a few short words")
 }
 
 pub fn has_prefix(key: &str, prefixes: &[&str]) -> bool {
@@ -116,7 +117,9 @@ pub(super) fn holds_content(text: &str) -> bool {
     let bytes = text.as_bytes();
     let is_prompt =
         |found: regex::bytes::Captures<'_>| !SIGN_IN_PROMPTS.iter().any(|word| *word.as_bytes() == found[1]);
-    CONTENT_CUES.is_match(text)
+    // Every form has one of these signs, and most names and values have neither.
+    memchr::memchr2(b':', b'=', bytes).is_some()
+        && CONTENT_CUES.is_match(text)
         && ((CHAT_ROLE.is_match(bytes) && CHAT_CONTENT.is_match(bytes))
             || QUOTED_PROMPT.captures_iter(bytes).any(is_prompt)
             || PHRASES.iter().any(|phrase| text.contains(phrase)))
