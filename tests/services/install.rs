@@ -7,9 +7,15 @@ use exhibit_tests::{Daemon, Folder, finish, repository_root};
 
 #[tokio::test]
 async fn an_installed_binary_serves_the_demo() {
-    let folder = Folder::new();
+    let (folder, target) = (Folder::new(), install_dir().join("target"));
+    // The folder is kept for its dependencies. Cargo would also reuse our crates, as built from another commit.
+    for built in std::fs::read_dir(target.join("debug/.fingerprint")).into_iter().flatten().map(Result::unwrap) {
+        if built.file_name().to_string_lossy().starts_with("exhibit") {
+            std::fs::remove_dir_all(built.path()).unwrap();
+        }
+    }
     let mut install = Command::new(env!("CARGO"));
-    install.args(["install", "--locked", "--debug", "--root", ".", "--target-dir"]).arg(install_dir().join("target"));
+    install.args(["install", "--locked", "--debug", "--root", ".", "--target-dir"]).arg(target);
     install.args(["--git", &format!("file://{}", repository_root().display()), "exhibit"]).current_dir(folder.path());
     finish(install, "").await.ok();
 
