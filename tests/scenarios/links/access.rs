@@ -102,8 +102,7 @@ async fn behind_a_proxy_links_cookies_and_redirects_keep_to_the_public_url() {
     assert_eq!(foreign.form(&[("token", &shop.token)]).send().await.unwrap().status(), 403);
 }
 
-#[tokio::test]
-async fn a_callback_counts_only_in_the_browser_and_from_the_issuer_that_began_it() {
+async fn with_browser_sign_in() -> (FakeIssuer, Stack) {
     let issuer = FakeIssuer::start(Algorithm::ES256).await;
     for name in ["authorization_endpoint", "token_endpoint"] {
         issuer.published.lock().metadata[name] = json!(format!("{}/{name}", issuer.url));
@@ -111,6 +110,12 @@ async fn a_callback_counts_only_in_the_browser_and_from_the_issuer_that_began_it
     let mut entry = issuer.config("shop");
     entry["browser_client"] = json!({"id": "pages"});
     let stack = start(json!({"gateway": {"issuers": [entry]}})).await;
+    (issuer, stack)
+}
+
+#[tokio::test]
+async fn a_callback_counts_only_in_the_browser_and_from_the_issuer_that_began_it() {
+    let (_issuer, stack) = with_browser_sign_in().await;
     let shop = stack.client("shop");
     let begun = shop.visit("/sign-in?issuer=0").send().await.unwrap();
     let location = url::Url::parse(header(&begun, "location")).unwrap();
@@ -157,13 +162,7 @@ async fn connect_shows_a_tenant_only_after_sign_in_and_as_the_tools_do() {
 #[tokio::test]
 async fn visitors_cannot_make_the_gateway_flood_an_issuer() {
     const VISITORS: usize = 40;
-    let issuer = FakeIssuer::start(Algorithm::ES256).await;
-    for name in ["authorization_endpoint", "token_endpoint"] {
-        issuer.published.lock().metadata[name] = json!(format!("{}/{name}", issuer.url));
-    }
-    let mut trusted = issuer.config("shop");
-    trusted["browser_client"] = json!({"id": "pages"});
-    let stack = start(json!({"gateway": {"issuers": [trusted]}})).await;
+    let (issuer, stack) = with_browser_sign_in().await;
     let shop = stack.client("shop");
     for reply in futures::future::join_all((0..VISITORS).map(|_| shop.visit("/sign-in?issuer=0").send())).await {
         assert!(header(&reply.unwrap(), "location").contains("/authorization_endpoint?"));
