@@ -5,7 +5,10 @@ use serde::Serialize;
 
 use super::selection::{Entry, newest};
 use crate::evidence::{Evidence, Rules};
-use crate::{call::Call, data::Data};
+use crate::{
+    call::Call,
+    data::{Data, rows_of},
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct FreshnessCheck {
@@ -23,13 +26,7 @@ impl Data for FreshnessCheck {
     const ROWS: &'static str = "stale entries";
     const WHEN_CUT: &'static str = "Raise max_bytes.";
 
-    fn rows(&self) -> usize {
-        self.stale_entries.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { stale_entries: self.stale_entries[..rows].to_vec(), ..*self })
-    }
+    rows_of!(stale_entries, total_checked, left_out, fresh, stale, unknown);
 
     fn account(&self, call: &Call) {
         call.used("rows", self.total_checked);

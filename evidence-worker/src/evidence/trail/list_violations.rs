@@ -5,7 +5,10 @@ use serde::Serialize;
 
 use super::selection::{Entry, newest};
 use crate::evidence::{Evidence, Rules};
-use crate::{call::Call, data::Data};
+use crate::{
+    call::Call,
+    data::{Data, rows_of},
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Violations {
@@ -17,13 +20,7 @@ pub struct Violations {
 impl Data for Violations {
     const WHEN_CUT: &'static str = "Raise max_bytes.";
 
-    fn rows(&self) -> usize {
-        self.violations.len()
-    }
-
-    fn first_rows(&self, rows: usize) -> Option<Self> {
-        Some(Self { violations: self.violations[..rows].to_vec(), ..*self })
-    }
+    rows_of!(violations, total_violations);
 }
 
 impl Evidence for ListViolations {
